@@ -1,0 +1,1 @@
+"""Expression tables: reading them, naming their genes, downloading published ones."""

@@ -1,0 +1,64 @@
+"""The expression table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from decomix.vocabulary import Assay, Floats, Indices, Scale
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Genes x samples on the scale that they came in. Names are unique; NaN is missing; nothing is infinite."""
+
+    source: str
+    genes: pl.Series
+    samples: tuple[str, ...]
+    # Any memory order; may be a view of the user's own array, so never written to.
+    values: Floats
+    assay: Assay | None = None
+    scale: Scale | None = None
+    # log2 intensity of the pooled reference, one a gene: added to ratios, it restores abundances.
+    reference: Floats | None = None
+    # `sample`, then the columns of a sample sheet, in the order of `samples`.
+    annotations: pl.DataFrame | None = None
+    # Genes dropped as contaminants, so that a lost marker can be named.
+    contaminants: tuple[str, ...] = ()
+    # What was understood, assumed and dropped, as sentences for the user.
+    notes: tuple[str, ...] = ()
+
+    def take_genes(self, rows: Indices) -> "Table":
+        reference = None if self.reference is None else self.reference[rows]
+        return replace(self, genes=self.genes.gather(rows), values=take_rows(self.values, rows), reference=reference)
+
+    def take_samples(self, columns: Sequence[int]) -> "Table":
+        annotations = None if self.annotations is None else self.annotations[list(columns)]
+        samples = tuple(self.samples[column] for column in columns)
+        return replace(self, samples=samples, values=self.values[:, list(columns)], annotations=annotations)
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def to_frame(self) -> pl.DataFrame:
+        return labelled_frame("gene", self.genes, self.samples, self.values)
+
+
+def take_rows(values: Floats, rows: Indices) -> Floats:
+    """Copy rows, keeping the memory order: gathering across the grain is several times slower."""
+    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]
+
+
+def positions(wanted: pl.Series, among: pl.Series) -> Indices:
+    """Where each wanted name stands among unique names; -1 where it does not."""
+    found = wanted.replace_strict(among, np.arange(len(among)), default=-1, return_dtype=pl.Int64)
+    return found.to_numpy().astype(np.intp, copy=False)
+
+
+def labelled_frame(label: str, rows: Sequence[str] | pl.Series, columns: Sequence[str], values: Floats) -> pl.DataFrame:
+    """A matrix as a frame with its row names first, and null for NaN."""
+    frame = pl.from_numpy(np.asfortranarray(values), schema=list(columns), orient="row")
+    if np.isnan(values).any():
+        frame = frame.fill_nan(None)
+    return frame.insert_column(0, pl.Series(label, rows, dtype=pl.String))

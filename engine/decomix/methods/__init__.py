@@ -1,0 +1,1 @@
+"""Deconvolution methods: one file each, on aligned arrays."""

@@ -1,0 +1,1 @@
+"""What is known of each cell type: profiles, markers, and how the types relate."""

@@ -1,0 +1,1 @@
+//! The BayesDeBulk Gibbs sampler.
