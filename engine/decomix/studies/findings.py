@@ -1,0 +1,62 @@
+"""What a study hands to the report: sentences, tables, and figures described as data."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """Long-form `data` and the columns that play each part. Column names are the axis titles.
+
+    | form     | x        | y                  | color             |
+    |----------|----------|--------------------|-------------------|
+    | box      | category | raw values         | category, or none |
+    | bars     | category | one value          | category, or none |
+    | lines    | number   | one value          | category          |
+    | heatmap  | category | category           | one value         |
+    | density  | values   | none               | category          |
+    | scatter  | truth    | estimate           | category, or none |
+    | stacked  | sample   | share of the whole | cell type         |
+    | interval | value    | category           | category, or none |
+
+    Categories keep the order of their first row. `interval` also reads the columns `lower` and `upper`.
+    """
+
+    # Unique within its study, and part of a file name.
+    name: str
+    form: Literal["box", "bars", "lines", "heatmap", "density", "scatter", "stacked", "interval"]
+    title: str
+    caption: str
+    data: pl.DataFrame
+    x: str
+    y: str | None = None
+    color: str | None = None
+    # One panel for each value; with `rows` too, a grid.
+    panels: str | None = None
+    rows: str | None = None
+    # The values have a meaningful zero and either sign: correlations, z-scores.
+    diverging: bool = False
+    # Scatter only: both axes are in one unit, so the diagonal is drawn.
+    diagonal: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    study: str
+    kind: str
+    # What was found, in a sentence.
+    headline: str
+    scores: pl.DataFrame
+    figures: tuple[Figure, ...] = ()
+    # Best first: `rank`, `method`, `signature`, `value`, `lower`, `upper` (bootstrap; may be null), and
+    # `tied` (cannot be told apart from the leader).
+    leaderboard: pl.DataFrame | None = None
+    # What the leaderboard's `value` is, such as "Pearson r, mean over cell types".
+    measure: str = ""
+    evidence: Literal["truth", "simulation", "agreement"] | None = None
+    # Shown under their key as a heading, and written to the run folder.
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    # Limits and assumptions that a reader needs.
+    notes: tuple[str, ...] = ()
