@@ -1,1 +1,39 @@
 """Which cell types are in a bulk proteome or transcriptome, and which method to trust."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from decomix.api.deconvolve import deconvolve as deconvolve
+    from decomix.deconvolution.result import Deconvolution as Deconvolution
+    from decomix.errors import InputError as InputError
+    from decomix.errors import NotApplicable as NotApplicable
+    from decomix.methods.base import Fit as Fit
+    from decomix.methods.base import Needs as Needs
+    from decomix.methods.base import Options as Options
+    from decomix.methods.base import Problem as Problem
+    from decomix.methods.base import method as method
+
+# Imported on first use, so that `decomix --help` loads neither polars nor pydantic.
+_HOMES = {
+    "deconvolve": "api.deconvolve",
+    "Deconvolution": "deconvolution.result",
+    "InputError": "errors",
+    "NotApplicable": "errors",
+    "Fit": "methods.base",
+    "Needs": "methods.base",
+    "Options": "methods.base",
+    "Problem": "methods.base",
+    "method": "methods.base",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'decomix' has no attribute {name!r}")
+    return getattr(import_module(f"decomix.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

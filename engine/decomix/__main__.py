@@ -1,0 +1,3 @@
+from decomix.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""The command line. Each module here with a `command` is a subcommand, and imports what it needs only when it runs."""
+
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from decomix.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(__path__) if self.get_command(ctx, module.name)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in {module.name for module in pkgutil.iter_modules(__path__)}:
+            return None
+        return getattr(import_module(f"{__name__}.{cmd_name}"), "command", None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="decomix")
+def main() -> None:
+    """Find the cell types in bulk proteomes and transcriptomes, and the method to trust for them."""
+    logger = logging.getLogger("decomix")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""One method on one table: prepare the data, solve, restore the labels."""
