@@ -1,14 +1,19 @@
 //! The `decomix._core` module: whole arrays in, whole arrays out.
 
+mod arrays;
 mod context;
+mod fits;
 mod gibbs;
 mod logmix;
+mod studies;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<context::Context>()?;
+    fits::register(module)?;
+    studies::register(module)?;
     gibbs::register(module)?;
     logmix::register(module)
 }

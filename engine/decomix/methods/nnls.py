@@ -1,0 +1,14 @@
+from decomix import _core
+from decomix.methods._shares import fit_of_shares
+from decomix.methods.base import Fit, Needs, Options, Problem, method
+
+
+@method("nnls", needs=Needs(), returns="share")
+def nnls(problem: Problem, options: Options) -> Fit:
+    """Non-negative least squares on linear values.
+
+    Minimises |S f - y| over f >= 0 on each sample's observed genes, then divides f by its sum
+    (Lawson and Hanson, Solving Least Squares Problems, 1974).
+    """
+    rows = _core.nnls(problem.signature, problem.y, problem.context)
+    return fit_of_shares(rows, "no positive amount of any cell type fits its values")

@@ -1,0 +1,92 @@
+"""What a metric declares, and how to register and use one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from decomix._core import Context
+from decomix.errors import InputError, unknown_name
+from decomix.registry import Registry
+from decomix.vocabulary import Floats, Kind
+
+Compute: TypeAlias = Callable[[Floats, Floats, Context], Floats]
+
+EVERY_KIND: frozenset[Kind] = frozenset(get_args(Kind))
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    # Compares two matrices column by column: one value a column, NaN where undefined, pairs with a NaN left out.
+    compute: Compute
+    higher_is_better: bool
+    # The kinds of result for which it means something.
+    kinds: frozenset[Kind] = EVERY_KIND
+    # It also means something across samples, for one cell type.
+    by_cell_type: bool = True
+    # It compares compositions. `compute` itself divides each column by its sum.
+    needs_shares: bool = False
+    summary: str = ""
+
+
+METRICS: Registry[Metric] = Registry("metric", "decomix.metrics")
+
+
+def metric(
+    name: str,
+    *,
+    higher_is_better: bool,
+    kinds: Iterable[Kind] = EVERY_KIND,
+    by_cell_type: bool = True,
+    needs_shares: bool = False,
+) -> Callable[[Compute], Compute]:
+    """Register `compute(a, b, context)` as a metric.
+
+    With `needs_shares` it is given columns that sum to 1, and is used on samples only.
+    """
+
+    def register(compute: Compute) -> Compute:
+        def on_shares(a: Floats, b: Floats, context: Context) -> Floats:
+            incomplete = np.isnan(a) | np.isnan(b)
+            return compute(_shares(np.where(incomplete, np.nan, a)), _shares(np.where(incomplete, np.nan, b)), context)
+
+        summary = (compute.__doc__ or "").strip().partition("\n")[0]
+        chosen, across = (on_shares, False) if needs_shares else (compute, by_cell_type)
+        METRICS.add(name, Metric(name, chosen, higher_is_better, frozenset(kinds), across, needs_shares, summary))
+        return compute
+
+    return register
+
+
+def _shares(values: Floats) -> Floats:
+    totals = np.nansum(values, axis=0)
+    shares: Floats = values / np.where((totals > 0) & ~(values < 0).any(axis=0), totals, np.nan)
+    return shares
+
+
+def compare(
+    a: ArrayLike, b: ArrayLike, metric: str, by: Literal["sample", "cell_type"] = "sample", threads: int | None = None
+) -> Floats:
+    """Compare two cell-type x sample arrays: one value a sample or a cell type, NaN where it is undefined.
+
+    Rows and columns are matched by position. A pair with a NaN on either side is left out.
+    """
+    chosen = METRICS[metric]
+    if by not in ("sample", "cell_type"):
+        raise InputError(unknown_name("direction", by, ("sample", "cell_type")))
+    if by == "cell_type" and not chosen.by_cell_type:
+        raise InputError(f"{metric} compares the compositions of samples, so it has no value by cell type")
+    try:
+        left, right = (np.require(values, np.float64, "AE") for values in (a, b))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"compare needs two arrays of numbers: {error}") from None
+    if left.ndim != 2 or left.shape != right.shape:
+        raise InputError(
+            f"compare needs two cell-type x sample arrays of one shape, not {left.shape} and {right.shape}"
+        )
+    if by == "cell_type":
+        left, right = left.T, right.T
+    return chosen.compute(left, right, Context(threads))

@@ -1,0 +1,49 @@
+//! Bindings of the kernels that simulate mixtures and score estimates.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+
+use super::arrays::{Indices, Matrix, NewMatrix, Vector, compute, positions};
+use super::context::Context;
+use crate::{metrics, sampling};
+
+#[pyfunction]
+fn compare<'py>(
+    metric: &str,
+    a: Matrix,
+    b: Matrix,
+    context: &Bound<'py, Context>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, metric, a, b) = (context.py(), metric.parse()?, a.as_array(), b.as_array());
+    Ok(context.get().run(py, |cancel| metrics::compare(metric, a, b, cancel))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn subsample(py: Python<'_>, n: usize, k: usize, seed: u64) -> PyResult<Bound<'_, PyArray1<isize>>> {
+    Ok(PyArray1::from_iter(py, sampling::subsample(n, k, seed)?.into_iter().map(usize::cast_signed)))
+}
+
+#[pyfunction]
+fn dirichlet<'py>(alpha: Vector<'py>, samples: usize, seed: u64) -> NewMatrix<'py> {
+    let (py, alpha) = (alpha.py(), alpha.as_array().to_vec());
+    Ok(py.detach(|| sampling::dirichlet(&alpha, samples, seed))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn mix<'py>(
+    profiles: Matrix,
+    labels: Indices,
+    fractions: Matrix,
+    seed: u64,
+    context: &Bound<'py, Context>,
+) -> NewMatrix<'py> {
+    let (profiles, labels, fractions) = (profiles.as_array(), positions(&labels)?, fractions.as_array());
+    compute(context, |cancel| sampling::mix(profiles, &labels, fractions, seed, cancel))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(compare, module)?)?;
+    module.add_function(wrap_pyfunction!(subsample, module)?)?;
+    module.add_function(wrap_pyfunction!(dirichlet, module)?)?;
+    module.add_function(wrap_pyfunction!(mix, module)?)
+}
