@@ -9,7 +9,7 @@ from decomix.vocabulary import Flags, Floats
 
 PAIRWISE_FOLD = 3
 # Stands for "over 1,000 in LM22" without depending on the signature's units.
-CLEARLY_EXPRESSED_QUANTILE = 0.85
+CLEARLY_EXPRESSED_QUANTILE = 0.875
 
 
 def per_type_rule(means: Floats) -> Flags:
