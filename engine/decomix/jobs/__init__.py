@@ -1,0 +1,1 @@
+"""Jobs as plain data, and the ones that every study shares."""

@@ -1,0 +1,1 @@
+"""From a spec to a job graph, and from the graph to stored results."""

@@ -1,0 +1,107 @@
+"""The cell-type tree: where two sets of labels meet."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from decomix.errors import InputError, unknown_name
+from decomix.vocabulary import Floats
+
+
+@cache
+def label_key(label: str) -> str:
+    """The same for `T cells CD4 naive` and `CD4+ naive T-cells`, but not for `CD16+` and `CD16-`."""
+    text = re.sub(r"(?<=\d)-(?=\s|$)", "neg", label.casefold().replace("ï", "i"))
+    words = (word.removesuffix("s") if len(word) > 2 else word for word in re.findall(r"[^\W_]+", text))
+    return " ".join(sorted(word for word in words if word != "cell")) or text
+
+
+@cache
+def _shipped() -> dict[str, dict[str, Any]]:
+    text = Path(__file__).with_name("cell_types.yaml").read_text(encoding="utf-8")
+    return dict(yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+
+
+class CellTree:
+    """The shipped tree, with a spec's own types, parents and synonyms laid over it."""
+
+    def __init__(self, extension: Mapping[str, Mapping[str, Any]] | None = None) -> None:
+        self._parents: dict[str, str | None] = {}
+        self._by_key: dict[str, str] = {}
+        # A spec's synonym wins as written, even where its words spell another type.
+        self._as_written: dict[str, str] = {}
+        for name, entry in _shipped().items():
+            self._parents[name] = entry.get("parent")
+            self._by_key |= {label_key(label): name for label in (name, *entry.get("synonyms", ()))}
+        if extension:
+            self._extend(extension)
+
+    def _extend(self, extension: Mapping[str, Mapping[str, Any]]) -> None:
+        nodes = {name: self._by_key.setdefault(label_key(name), name) for name in extension}
+        for name, node in nodes.items():
+            self._parents.setdefault(node, None)
+            for synonym in extension[name].get("synonyms", ()):
+                self._as_written[synonym.casefold()] = node
+                self._by_key.setdefault(label_key(synonym), node)
+        for name, node in nodes.items():
+            if (parent := extension[name].get("parent")) is not None:
+                if label_key(parent) not in self._by_key:
+                    raise InputError(f"{name}: {unknown_name('parent', parent, self._parents)}")
+                if node in self.lineage(parent):
+                    raise InputError(f"{name}: {parent!r} cannot be its parent, as it lies within it")
+                self._parents[node] = self.node(parent)
+
+    def node(self, label: str) -> str:
+        """The tree's name for a label. A label that it does not know is a type of its own."""
+        return self._as_written.get(label.casefold()) or self._by_key.setdefault(label_key(label), label)
+
+    def lineage(self, label: str) -> list[str]:
+        """The label's node, then its ancestors."""
+        nodes = [self.node(label)]
+        while (parent := self._parents.get(nodes[-1])) is not None:
+            nodes.append(parent)
+        return nodes
+
+    def members(self, cell_type: str, labels: Sequence[str]) -> list[int]:
+        """The labels that add up to a type: never a parent together with its own children."""
+        if cell_type in labels:
+            return [labels.index(cell_type)]
+        wanted, lineages = self.node(cell_type), [self.lineage(label) for label in labels]
+        present = {lineage[0] for lineage in lineages}
+        return [
+            index
+            for index, lineage in enumerate(lineages)
+            if wanted in lineage and present.isdisjoint(lineage[1 : lineage.index(wanted) + 1])
+        ]
+
+    def meet(self, *sides: Sequence[str]) -> list[str]:
+        """The finest types that every side has, by name or as a sum of subtypes, in the first side's order."""
+        if all(set(side) == set(sides[0]) for side in sides):
+            return list(sides[0])
+        named = {self.node(label) for side in sides for label in side}
+        reached = [[node for label in side for node in self.lineage(label)] for side in sides]
+        common = set(reached[0]).intersection(*reached[1:])
+        children: dict[str | None, list[str]] = defaultdict(list)
+        for node in common:
+            children[self._parents.get(node)].append(node)
+
+        def finest(node: str) -> list[str]:
+            below = [found for child in children[node] for found in finest(child)]
+            # One shared subtype is no reason to give up a type that is named whole.
+            return [node] if node in named and len(below) < 2 else below
+
+        return sorted((found for root in children[None] for found in finest(root)), key=reached[0].index)
+
+    def totals(self, cell_types: Sequence[str], labels: Sequence[str], values: Floats) -> Floats:
+        """Rows of `values` summed into `cell_types`; NaN where no member has a value."""
+        summed = np.full((len(cell_types), values.shape[1]), np.nan)
+        for row, cell_type in enumerate(cell_types):
+            parts = values[self.members(cell_type, labels)]
+            summed[row] = np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
+        return summed
