@@ -15,6 +15,27 @@ class Context:
 def nnls(profiles: Floats, y: Floats, context: Context) -> Floats:
     """One row a sample: its coefficients, then the RMSE and the correlation of the fit."""
 
+def cibersort(profiles: Floats, y: Floats, context: Context) -> Floats:
+    """One row a sample: its shares, then the chosen nu, the RMSE and the correlation."""
+
+def cibersort_regressions(profiles: Floats, y: Floats, context: Context) -> Floats:
+    """One row a sample; in it, for each nu, the raw weights, the intercept and the number of Newton steps."""
+
+def epic(profiles: Floats, y: Floats, markers: Indices, weights: Floats, context: Context) -> Floats:
+    """One row a sample: its mRNA proportions, then the weighted RMSE and the correlation."""
+
+def set_means(table: Floats, sets: list[Indices], context: Context) -> Floats:
+    """One row a sample: the mean of each set's observed rows, then how many each had."""
+
+def enrichment(table: Floats, sets: list[Indices], context: Context) -> Floats:
+    """Samples x sets: ssGSEA scores."""
+
+def quantile_normalise(table: Floats, context: Context) -> Floats:
+    """Genes x samples."""
+
+def impute(table: Floats, rows: Indices, k: int, context: Context) -> Floats:
+    """The chosen rows, their gaps filled from the `k` nearest genes."""
+
 def compare(metric: str, a: Floats, b: Floats, context: Context) -> Floats:
     """One value a column."""
 

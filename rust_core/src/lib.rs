@@ -1,18 +1,25 @@
 //! The numerical kernels of decomix. Only `python` knows of Python.
 
 pub mod batch;
+pub mod cholesky;
+pub mod cibersort;
 pub mod control;
 pub mod design;
+pub mod epic;
+pub mod gene_sets;
 pub mod gibbs;
 pub mod goodness;
+pub mod knn;
 pub mod least_squares;
 pub mod logmix;
 pub mod metrics;
 pub mod nnls;
+pub mod quantiles;
 pub mod random;
 pub mod ranks;
 pub mod sampling;
 pub mod simd;
+pub mod svr;
 
 #[cfg(feature = "python")]
 mod python;

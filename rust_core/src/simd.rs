@@ -1,5 +1,9 @@
 //! Vector instructions, chosen at run time.
 
+use std::ops::{Add, Div, Mul, Sub};
+
+use pulp::Simd;
+
 /// Call `function(simd, arguments...)`, compiled for the best instructions of this processor.
 /// The function, and whatever it calls in its loops, must be `#[inline(always)]`.
 macro_rules! dispatch {
@@ -17,6 +21,69 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
+
+/// One register of numbers, with arithmetic operators.
+#[derive(Clone, Copy)]
+pub struct Lanes<S: Simd>(S, S::f64s);
+
+impl<S: Simd> Lanes<S> {
+    #[inline(always)]
+    pub fn splat(simd: S, value: f64) -> Self {
+        Self(simd, simd.splat_f64s(value))
+    }
+
+    /// The `index`th register of a slice.
+    #[inline(always)]
+    pub fn load(simd: S, values: &[f64], index: usize) -> Self {
+        Self(simd, S::as_simd_f64s(values).0[index])
+    }
+
+    #[inline(always)]
+    pub fn store(self, values: &mut [f64], index: usize) {
+        S::as_mut_simd_f64s(values).0[index] = self.1;
+    }
+
+    /// `self * factor + term`.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.mul_add_e_f64s(self.1, factor.1, term.1))
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self(self.0, self.0.max_f64s(self.1, other.1))
+    }
+
+    /// `value` in the lanes where `self` is not NaN, and zero in the others.
+    #[inline(always)]
+    pub fn where_observed(self, value: Self) -> Self {
+        Self(self.0, self.0.select_f64s(self.0.equal_f64s(self.1, self.1), value.1, self.0.splat_f64s(0.0)))
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        self.0.reduce_sum_f64s(self.1)
+    }
+
+    #[inline(always)]
+    pub fn largest(self) -> f64 {
+        self.0.reduce_max_f64s(self.1)
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident $instruction:ident),*) => {$(
+        impl<S: Simd> $operator for Lanes<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0, self.0.$instruction(self.1, other.1))
+            }
+        }
+    )*};
+}
+operators!(Add add add_f64s, Sub sub sub_f64s, Mul mul mul_f64s, Div div div_f64s);
 
 /// The natural logarithm of a positive normal number, without branches or calls so that loops over it vectorise.
 #[inline(always)]

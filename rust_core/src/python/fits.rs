@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Matrix, NewMatrix, compute};
+use super::arrays::{Indices, Matrix, NewMatrix, Vector, compute, positions};
 use super::context::Context;
 
 #[pyfunction]
@@ -11,6 +11,34 @@ fn nnls<'py>(profiles: Matrix, y: Matrix, context: &Bound<'py, Context>) -> NewM
     compute(context, |cancel| crate::least_squares::nnls(profiles, y, cancel))
 }
 
+#[pyfunction]
+fn cibersort<'py>(profiles: Matrix, y: Matrix, context: &Bound<'py, Context>) -> NewMatrix<'py> {
+    let (profiles, y) = (profiles.as_array(), y.as_array());
+    compute(context, |cancel| crate::cibersort::cibersort(profiles, y, cancel))
+}
+
+#[pyfunction]
+fn cibersort_regressions<'py>(profiles: Matrix, y: Matrix, context: &Bound<'py, Context>) -> NewMatrix<'py> {
+    let (profiles, y) = (profiles.as_array(), y.as_array());
+    compute(context, |cancel| crate::cibersort::regressions(profiles, y, cancel))
+}
+
+#[pyfunction]
+fn epic<'py>(
+    profiles: Matrix,
+    y: Matrix,
+    markers: Indices,
+    weights: Vector,
+    context: &Bound<'py, Context>,
+) -> NewMatrix<'py> {
+    let (profiles, y, markers, weights) =
+        (profiles.as_array(), y.as_array(), positions(&markers)?, weights.as_array().to_vec());
+    compute(context, |cancel| crate::epic::epic(profiles, y, &markers, &weights, cancel))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(nnls, module)?)
+    module.add_function(wrap_pyfunction!(nnls, module)?)?;
+    module.add_function(wrap_pyfunction!(cibersort, module)?)?;
+    module.add_function(wrap_pyfunction!(cibersort_regressions, module)?)?;
+    module.add_function(wrap_pyfunction!(epic, module)?)
 }

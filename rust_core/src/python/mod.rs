@@ -6,6 +6,7 @@ mod fits;
 mod gibbs;
 mod logmix;
 mod studies;
+mod tables;
 
 use pyo3::prelude::*;
 
@@ -14,6 +15,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<context::Context>()?;
     fits::register(module)?;
     studies::register(module)?;
+    tables::register(module)?;
     gibbs::register(module)?;
     logmix::register(module)
 }
