@@ -10,10 +10,10 @@ macro_rules! dispatch {
     ($function:ident($($argument:expr),* $(,)?)) => {
         match pulp::Arch::new() {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            pulp::Arch::V3(simd) => simd.vectorize(
+            pulp::Arch::V3(simd) => simd.vectorize($crate::simd::once(
                 #[inline(always)]
                 || $function(simd, $($argument),*),
-            ),
+            )),
             #[cfg(target_arch = "aarch64")]
             pulp::Arch::Neon(simd) => $function(simd, $($argument),*),
             _ => $function(pulp::Scalar::new(), $($argument),*),
@@ -21,6 +21,12 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
+
+/// Makes a closure `FnOnce` only. Any other is called through a shim, which may be compiled without the instructions.
+#[inline(always)]
+pub fn once<T>(closure: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    closure
+}
 
 /// One register of numbers, with arithmetic operators.
 #[derive(Clone, Copy)]

@@ -72,9 +72,11 @@ def prepare(
     def whole_table() -> WholeTable:
         table = tables[0]
         if signature.background is None:
-            return WholeTable(usable(conversions[0].values()), rows[0])
+            return WholeTable(usable(conversions[0].values()), rows[0], table.genes)
         inside = np.union1d(measured_rows(table, signature.background), rows[0])
-        return WholeTable(usable(conversions[0].values(inside)), np.searchsorted(inside, rows[0]))
+        return WholeTable(
+            usable(conversions[0].values(inside)), np.searchsorted(inside, rows[0]), table.genes.gather(inside)
+        )
 
     profiles = deviations = pairs = None
     if known.profiles is not None:
@@ -100,6 +102,7 @@ def prepare(
         sets=_sets(known.markers, genes, cell_types) if method.needs.signature == "sets" else (),
         constants=signature.constants or {},
         type_indices=type_indices,
+        unmeasured_types=tuple(name for name in signature.cell_types if name not in cell_types),
         gene_tables={name: _on_axes(table, genes, cell_types) for name, table in gene_tables.items()},
     )
     coverage = _coverage(known.markers, genes, signature.cell_types)

@@ -65,6 +65,7 @@ class WholeTable:
     values: Floats
     # Where the rows of `Problem.y` stand in it.
     rows: Indices
+    genes: pl.Series
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,8 @@ class Problem:
     # Where this problem's types stand among the signature's, which index `constants`.
     type_indices: Indices | None = None
     gene_tables: Mapping[str, Floats] = field(default_factory=dict)
+    # The signature's types that were left out.
+    unmeasured_types: tuple[str, ...] = ()
 
     @property
     def signature(self) -> Floats:
@@ -127,6 +130,13 @@ class Problem:
         if self.profiles is None:
             raise TypeError("this method did not declare that it needs a signature matrix")
         return self.profiles
+
+    @property
+    def marker_flags(self) -> Flags:
+        """`markers`, which the preparation step always gives."""
+        if self.markers is None:
+            raise TypeError("this problem has no markers")
+        return self.markers
 
 
 Solver = TypeVar("Solver", bound=Callable[[Problem, Any], Fit])

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from decomix import _core
+from decomix.methods._shares import unsolved
+from decomix.methods.base import Fit, Needs, Options, Problem, WholeTable, method
+from decomix.vocabulary import Floats
+
+# Samples share a null distribution while they have at most this many times the genes that it was drawn for.
+SIMILAR_COVERAGE = 1.25
+PERMUTATIONS_AT_ONCE = 2000
+
+
+class CibersortOptions(Options):
+    quantile_normalize: bool = Field(False, description="Give all samples one distribution first; meant for arrays.")
+    absolute: bool = Field(
+        False, description="Multiply the shares by the sample's level of signature genes, which makes them scores."
+    )
+    permutations: int = Field(0, ge=0, le=100_000, description="Random samples behind the p-value of each fit.")
+
+
+@method("cibersort", needs=Needs(), returns="share", options=CibersortOptions, random=True)
+def cibersort(problem: Problem, options: CibersortOptions) -> Fit:
+    """Linear nu-support-vector regression on standardised values (Newman 2015).
+
+    For nu in 0.25, 0.5 and 0.75, minimises |w|^2 / 2 + nu n eps + sum max(0, |y - X w - b| - eps), turns the
+    positive weights into shares, and keeps the shares with the least RMSE.
+    """
+    y, whole = problem.y, None
+    if options.quantile_normalize or options.absolute or options.permutations:
+        whole = problem.whole_table()
+        if options.quantile_normalize:
+            whole = replace(whole, values=_core.quantile_normalise(whole.values, problem.context))
+            y = whole.values[whole.rows]
+    rows = _core.cibersort(problem.signature, y, problem.context)
+    shares, (nu, rmse, correlation) = rows[:, :-3].T, rows[:, -3:].T
+    p_values = np.full(len(rows), np.nan)
+    if whole is not None and options.permutations:
+        p_values = _p_values(problem, whole, correlation, options.permutations)
+    fit = Fit(
+        shares,
+        failed_samples=unsolved(shares, "its values are constant, or rise with those of no cell type"),
+        statistics={"rmse": rmse, "correlation": correlation, "p_value": p_values, "nu": nu},
+    )
+    if whole is None or not options.absolute:
+        return fit
+    level = _medians(y) / max(float(np.nanmedian(whole.values)), 1.0)
+    return replace(fit, estimates=shares * level, statistics={**fit.statistics, "absolute": level}, kind="score")
+
+
+def _medians(y: Floats) -> Floats:
+    """Of each column's observed values."""
+    ordered, counts, columns = np.sort(y, axis=0), np.count_nonzero(~np.isnan(y), axis=0), np.arange(y.shape[1])
+    medians: Floats = (ordered[(counts - 1) // 2, columns] + ordered[counts // 2, columns]) / 2
+    return medians
+
+
+def _p_values(problem: Problem, whole: WholeTable, correlation: Floats, permutations: int) -> Floats:
+    """How often values drawn at random from the table fit as well. Fewer genes fit better by chance, so each group
+    of samples is compared with draws on the genes of its least complete member."""
+    observed = ~np.isnan(problem.y)
+    counts, p_values = observed.sum(axis=0), np.full(len(correlation), np.nan)
+    waiting = np.flatnonzero(~np.isnan(correlation))
+    while waiting.size:
+        sparsest = waiting[counts[waiting].argmin()]
+        similar = counts[waiting] <= SIMILAR_COVERAGE * counts[sparsest]
+        group, waiting = waiting[similar], waiting[~similar]
+        null = _null_correlations(problem, whole, problem.signature[observed[:, sparsest]], permutations)
+        p_values[group] = (1 + len(null) - np.searchsorted(null, correlation[group])) / (1 + permutations)
+    return p_values
+
+
+def _null_correlations(problem: Problem, whole: WholeTable, profiles: Floats, permutations: int) -> Floats:
+    """Sorted, and without the draws that no cell type fits."""
+    generator = np.random.default_rng(problem.seed)
+    # Drawing by name keeps the order of the table's rows out of the result.
+    by_name, found = whole.genes.arg_sort().to_numpy(), []
+    for done in range(0, permutations, PERMUTATIONS_AT_ONCE):
+        needed, draws = len(profiles) * min(PERMUTATIONS_AT_ONCE, permutations - done), np.empty(0)
+        while len(draws) < needed:
+            genes, samples = (generator.integers(size, size=needed) for size in whole.values.shape)
+            values = whole.values[by_name[genes], samples]
+            draws = np.concatenate([draws, values[~np.isnan(values)]])
+        found.append(_core.cibersort(profiles, draws[:needed].reshape(-1, len(profiles)).T, problem.context)[:, -1])
+    null = np.concatenate(found)
+    return np.sort(null[~np.isnan(null)])

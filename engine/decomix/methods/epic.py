@@ -1,0 +1,82 @@
+import re
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from decomix import _core
+from decomix.errors import InputError, unknown_name
+from decomix.methods._shares import unsolved
+from decomix.methods.base import Fit, Needs, Options, Problem, method
+from decomix.vocabulary import Floats, Indices
+
+OTHER = "otherCells"
+WEIGHT_CAP = 100
+
+# mRNA in one cell, in picograms (Racle 2017), by a word of the cell type's name. The first match counts.
+MRNA_PER_CELL = {
+    r"neutrophils?": 0.13,
+    r"mono(cytes?)?|macrophages?": 1.4196,
+    r"nk(cells?)?|natural killer": 0.4396,
+    r"t[48]?|t(cell|reg)s?|th\d+": 0.3952,
+    r"b(cells?)?": 0.4016,
+}
+USUAL_MRNA = 0.4
+
+
+class EpicOptions(Options):
+    mrna_per_cell: dict[str, PositiveFloat] = Field(
+        default_factory=dict, description="mRNA or protein in one cell, by cell type, for the `cell_fractions` layer."
+    )
+
+
+@method("epic", needs=Needs(signature="reference"), returns="fraction", options=EpicOptions)
+def epic(problem: Problem, options: EpicOptions) -> Fit:
+    """Weighted least squares that leaves room for unknown cells (Racle 2017).
+
+    With samples and profiles scaled to a million, minimises sum w (y - S p)^2 over the markers, for p >= 0 with
+    sum p <= 1. The rest is `otherCells`. Genes that vary little between replicates weigh most.
+    """
+    markers = np.flatnonzero(problem.marker_flags.any(axis=1))
+    rows = _core.epic(problem.signature, problem.y, markers, _weights(problem, markers), problem.context)
+    known = rows[:, :-2].T
+    proportions = np.vstack([known, np.maximum(1 - known.sum(axis=0), 0)])
+    layers, notes = {}, []
+    if problem.omics[0].assay == "rna" or options.mrna_per_cell:
+        cells = proportions / _content(problem, options.mrna_per_cell)[:, None]
+        layers["cell_fractions"] = cells / cells.sum(axis=0)
+    else:
+        notes.append("EPIC's cell fractions need `assay: rna`, or the content of each cell in `mrna_per_cell`.")
+    return Fit(
+        proportions,
+        extra_types=(OTHER,),
+        failed_samples=unsolved(proportions, "it expresses none of the markers"),
+        statistics={"rmse": rows[:, -2], "correlation": rows[:, -1]},
+        layers=layers,
+        notes=tuple(notes),
+    )
+
+
+def _weights(problem: Problem, markers: Indices) -> Floats:
+    if problem.deviations is None:
+        return np.ones(len(markers))
+    to_million = 1e6 / problem.signature.sum(axis=0)
+    means, deviations = problem.signature[markers] * to_million, problem.deviations[markers] * to_million
+    weights: Floats = (means / (deviations + 1e-12)).sum(axis=1)
+    positive = weights[weights > 0]
+    # Only a signature with negative values has other weights.
+    return weights.clip(0, WEIGHT_CAP * np.median(positive)) if positive.size else np.ones(len(markers))
+
+
+def _content(problem: Problem, given: dict[str, float]) -> Floats:
+    names = (*problem.cell_types, OTHER)
+    for name in given:
+        if name not in names and name not in problem.unmeasured_types:
+            raise InputError(f"epic: mrna_per_cell: {unknown_name('cell type', name, names)}")
+    if problem.omics[0].assay != "rna" and (lacking := [name for name in names if name not in given]):
+        raise InputError(f"epic: the published cell contents are for RNA, so mrna_per_cell also needs {lacking}")
+    return np.array([given.get(name) or _published_content(name) for name in names])
+
+
+def _published_content(cell_type: str) -> float:
+    words = re.sub(r"[^a-z0-9]+", " ", cell_type.lower())
+    return next((amount for word, amount in MRNA_PER_CELL.items() if re.search(rf"\b({word})\b", words)), USUAL_MRNA)

@@ -1,0 +1,38 @@
+import numpy as np
+import polars as pl
+
+from decomix import _core
+from decomix.methods._shares import unsolved
+from decomix.methods.base import Fit, Needs, Options, Problem, method
+from decomix.vocabulary import Floats
+
+
+@method("ssgsea", needs=Needs(signature="sets", scale="any", ratios=True, min_samples=2), returns="score")
+def ssgsea(problem: Problem, options: Options) -> Fit:
+    """Single-sample enrichment of each cell type's gene sets among the ranked genes (Barbie 2009).
+
+    With ranks R among N genes, a set of m scores sum R^1.25 / sum R^0.25 - (N (N + 1) / 2 - sum R) / (N - m).
+    A cell type's score is the mean over its sets.
+    """
+    whole = problem.whole_table()
+    scores = _core.enrichment(whole.values, [whole.rows[each.rows] for each in problem.sets], problem.context)
+    if len(problem.sets) > len(problem.cell_types):
+        scores = _by_type(problem, scores)
+    coverage = {
+        "set": [each.name for each in problem.sets],
+        "cell_type": [problem.cell_types[each.cell_type] for each in problem.sets],
+        "genes": [each.size for each in problem.sets],
+        "measured": [len(each.rows) for each in problem.sets],
+    }
+    reason = "its values are constant, or it has no genes but the markers"
+    return Fit(scores.T, failed_samples=unsolved(scores.T, reason), tables={"sets": pl.DataFrame(coverage)})
+
+
+def _by_type(problem: Problem, scores: Floats) -> Floats:
+    """Samples x types. Sets are centred first, so that a sample does not gain or lose by lacking one."""
+    owners = np.array([each.cell_type for each in problem.sets])
+    groups = [np.flatnonzero(owners == index) for index in range(len(problem.cell_types))]
+    centres = _core.set_means(scores, [np.arange(len(scores))], problem.context)[:, :1]
+    centred = _core.set_means(scores.T - centres, groups, problem.context)
+    means: Floats = centred + _core.set_means(centres, groups, problem.context)
+    return means[:, : len(groups)]

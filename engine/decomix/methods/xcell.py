@@ -1,0 +1,82 @@
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from decomix import _core
+from decomix._core import Context
+from decomix.errors import listing
+from decomix.methods.base import Fit, Needs, Options, Problem, method
+from decomix.methods.ssgsea import ssgsea
+from decomix.vocabulary import Floats
+
+ENRICHMENT_UNIT = 5000
+# Measuring less than this share of the markers makes the published calibration doubtful.
+LEAST_COVERAGE = 0.5
+
+IMMUNE = (
+    *("B-cells", "CD4+ T-cells", "CD8+ T-cells", "DC", "Eosinophils"),
+    *("Macrophages", "Monocytes", "Mast cells", "Neutrophils", "NK cells"),
+)
+STROMA = ("Adipocytes", "Endothelial cells", "Fibroblasts")
+SUMMARIES = {"ImmuneScore": dict.fromkeys(IMMUNE, 1 / 1.5), "StromaScore": dict.fromkeys(STROMA, 1 / 2)}
+SUMMARIES["MicroenvironmentScore"] = SUMMARIES["ImmuneScore"] | SUMMARIES["StromaScore"]
+
+
+class XcellOptions(Options):
+    platform: Literal["rnaseq", "array"] = Field("rnaseq", description="Which published calibration to use.")
+    spillover: float = Field(0.5, ge=0, le=1, description="How strongly to correct for related cell types.")
+
+
+@method(
+    "xcell",
+    needs=Needs(signature="sets", scale="any", ratios=True, min_samples=3),
+    returns="score",
+    options=XcellOptions,
+    default_signature="xcell",
+)
+def xcell(problem: Problem, options: XcellOptions) -> Fit:
+    """Enrichment scores, calibrated within the cohort and corrected for spillover (Aran 2017).
+
+    Each type's ssGSEA score, less its minimum over samples, becomes (score / 5000)^V2 / (2 V3); NNLS against the
+    spillover matrix follows. A signature without a calibration gets Decomprolute's variant: V2 = V3 = 1 and
+    equal spillover between all types.
+    """
+    fit, count = ssgsea(problem, Options()), len(problem.cell_types)
+    raised = (fit.estimates - np.fmin.reduce(fit.estimates, axis=1, keepdims=True)) / ENRICHMENT_UNIT
+    suffix, kept = "_array" if options.platform == "array" else "", problem.type_indices
+    if f"K{suffix}" not in problem.constants or kept is None:
+        scores = _without_spillover(raised / 2, np.full((count, count), options.spillover / count), problem.context)
+        return replace(fit, estimates=scores, variant="Decomprolute variant")
+    _, power, divisor = problem.constants[f"fv{suffix}"][kept].T[:, :, None]
+    spill = options.spillover * problem.constants[f"K{suffix}"][np.ix_(kept, kept)]
+    scores = _without_spillover(raised**power / (2 * divisor), spill, problem.context)
+    if sum(len(each.rows) for each in problem.sets) < LEAST_COVERAGE * sum(each.size for each in problem.sets):
+        note = "xCell was calibrated on whole transcriptomes; with so few genes, compare its scores within a type only."
+        fit = replace(fit, notes=(note,))
+    return _with_summaries(replace(fit, estimates=scores), problem.cell_types)
+
+
+def _without_spillover(scores: Floats, spill: Floats, context: Context) -> Floats:
+    """A type that a sample has no score for takes no part in that sample's correction."""
+    np.fill_diagonal(spill, 1)
+    known, corrected = ~np.isnan(scores), np.full_like(scores, np.nan)
+    groups: dict[bytes, list[int]] = {}
+    for sample, pattern in enumerate(known.T):
+        groups.setdefault(pattern.tobytes(), []).append(sample)
+    for samples in groups.values():
+        types = np.flatnonzero(known[:, samples[0]])
+        block = np.ix_(types, samples)
+        corrected[block] = _core.nnls(spill[np.ix_(types, types)], scores[block], context)[:, :-2].T
+    return corrected
+
+
+def _with_summaries(fit: Fit, cell_types: tuple[str, ...]) -> Fit:
+    by_name, unknown = dict(zip(cell_types, fit.estimates, strict=True)), np.full(fit.estimates.shape[1], np.nan)
+    rows, failed = [], {}
+    for row, parts in enumerate(SUMMARIES.values(), len(cell_types)):
+        rows.append(np.sum([by_name.get(name, unknown) * weight for name, weight in parts.items()], axis=0))
+        if lacking := [name for name in parts if name not in by_name]:
+            failed[row] = f"it includes {listing(lacking)}, of which no marker was measured"
+    return replace(fit, estimates=np.vstack([fit.estimates, *rows]), extra_types=tuple(SUMMARIES), failed_types=failed)
