@@ -1,13 +1,15 @@
-"""The signature as a method needs it, on the genes that a table has measured."""
+"""The signature as a method needs it: arrays over its genes, sorted by name."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
-from decomix.data.table import Table, positions, take_rows
+from decomix.data.table import positions
 from decomix.errors import NotApplicable
-from decomix.methods.base import Method
+from decomix.methods.base import GeneSet, Method
 from decomix.signatures.markers import type_markers, type_pairs
 from decomix.signatures.signature import Profiles, Signature
 from decomix.vocabulary import Flags, Indices
@@ -15,51 +17,106 @@ from decomix.vocabulary import Flags, Indices
 
 @dataclass(frozen=True)
 class Knowledge:
-    """The parts of a signature that one method uses, before they are cut to a table."""
+    """The parts of a signature that one method uses. Rows are positions in `genes`."""
 
     genes: pl.Series
-    markers: pl.DataFrame
+    # Genes x all the signature's types, and how many markers each type has in all.
+    markers: Flags
+    marker_counts: Indices
     profiles: Profiles | None = None
-    pairs: pl.DataFrame | None = None
+    # Where `genes` stand in `profiles`.
+    profile_rows: Indices | None = None
+    # Constraints x 3: (row, higher type, lower type).
+    pairs: Indices | None = None
+    sets: tuple[GeneSet, ...] = ()
 
 
-def knowledge(signature: Signature, method: Method, tables: list[Table]) -> Knowledge:
+def knowledge(signature: Signature, method: Method, measured: Callable[[], pl.Series]) -> Knowledge:
     wanted = method.needs.signature
-    if wanted in ("matrix", "reference"):
-        profiles = (signature.reference if wanted == "reference" else None) or signature.matrix
-        if profiles is None:
-            raise NotApplicable(f"{method.name} needs a signature matrix, and {signature.name} has markers only")
-        return Knowledge(profiles.genes, type_markers(signature), profiles)
+    if wanted == "either":
+        wanted = "markers" if signature.matrix is None else "matrix"
+    if wanted in ("matrix", "reference") and signature.matrix is None:
+        raise NotApplicable(f"{method.name} needs a signature matrix, and {signature.name} has markers only")
+    if wanted == "sets" and signature.markers is None and signature.matrix is not None:
+        return _of_sets(signature, type_markers(signature, among=measured()))
+    return _whatever_the_table(signature, wanted)
+
+
+# Signatures are immutable and hash by identity; a run uses each one for many tables.
+@lru_cache(maxsize=32)
+def _whatever_the_table(signature: Signature, wanted: str) -> Knowledge:
     if wanted == "pairs":
         pairs = type_pairs(signature)
-        markers = pairs.select(cell_type="up", gene="gene").unique(maintain_order=True)
-        return Knowledge(markers["gene"].unique(), markers, pairs=pairs)
-    markers = type_markers(signature, among=tables[0].genes if wanted == "sets" else None)
-    return Knowledge(markers["gene"].unique(), markers)
+        known = _of_markers(signature, pairs.select(cell_type="up", gene="gene"))
+        columns = [positions(pairs["gene"], known.genes), *(_types(signature, pairs[side]) for side in ("up", "down"))]
+        return replace(known, pairs=np.column_stack(columns)[np.lexsort(columns[::-1])])
+    markers = type_markers(signature)
+    if wanted == "sets":
+        return _of_sets(signature, markers)
+    known = _of_markers(signature, markers)
+    profiles = (signature.reference if wanted == "reference" else None) or signature.matrix
+    if wanted == "markers" or profiles is None:
+        return known
+    order = profiles.genes.arg_sort().to_numpy().astype(np.intp)
+    genes = profiles.genes.gather(order)
+    flags = np.pad(known.markers, ((0, 1), (0, 0)))[positions(genes, known.genes)]
+    # A profile in which no gene stands out can still be fitted, on whatever it expresses.
+    plain = known.marker_counts == 0
+    flags[:, plain] = profiles.means[:, plain][order] != 0
+    return Knowledge(genes, flags, np.where(plain, flags.sum(axis=0), known.marker_counts), profiles, order)
 
 
-def measured_rows(table: Table, genes: pl.Series) -> Indices:
-    """The table's rows for those of `genes` that some sample has, in order of name."""
-    rows = positions(genes.sort(), table.genes)
-    rows = rows[rows >= 0]
-    doubtful = np.flatnonzero(np.isnan(table.values[rows, 0]))
-    return np.delete(rows, doubtful[np.isnan(take_rows(table.values, rows[doubtful])).all(axis=1)])
+def _types(signature: Signature, names: pl.Series) -> Indices:
+    return positions(names, pl.Series(signature.cell_types, dtype=pl.String))
 
 
-def located(frame: pl.DataFrame, genes: pl.Series, cell_types: tuple[str, ...]) -> pl.DataFrame:
-    """The rows of a marker or pair list that concern these genes and types, with names turned into indices."""
-    by_name = {name: index for index, name in enumerate(cell_types)}
-    type_columns = [column for column in ("cell_type", "up", "down") if column in frame.columns]
-    return (
-        frame.filter(pl.col(column).is_in(cell_types) for column in type_columns)
-        .with_columns(pl.col(type_columns).replace_strict(by_name, return_dtype=pl.Int64))
-        .join(pl.DataFrame({"gene": genes, "row": np.arange(len(genes))}), on="gene")
-        .sort("row", *type_columns)
+def _of_markers(signature: Signature, markers: pl.DataFrame) -> Knowledge:
+    genes = markers["gene"].unique().sort()
+    flags = np.zeros((len(genes), len(signature.cell_types)), dtype=bool)
+    flags[positions(markers["gene"], genes), _types(signature, markers["cell_type"])] = True
+    return Knowledge(genes, flags, flags.sum(axis=0))
+
+
+def _of_sets(signature: Signature, markers: pl.DataFrame) -> Knowledge:
+    known = _of_markers(signature, markers)
+    located = pl.DataFrame(
+        {
+            "type": _types(signature, markers["cell_type"]),
+            "set": markers["set" if "set" in markers.columns else "cell_type"],
+            "row": positions(markers["gene"], known.genes),
+        }
     )
+    grouped = located.group_by("type", "set").agg(pl.col("row").unique().sort()).sort("type", "set")
+    sets = (GeneSet(name, kind, np.array(rows, np.intp), len(rows)) for kind, name, rows in grouped.iter_rows())
+    return replace(known, sets=tuple(sets))
 
 
-def marker_flags(markers: pl.DataFrame, genes: pl.Series, cell_types: tuple[str, ...]) -> Flags:
-    found = located(markers, genes, cell_types)
-    flags = np.zeros((len(genes), len(cell_types)), dtype=bool)
-    flags[found["row"].to_numpy(), found["cell_type"].to_numpy()] = True
-    return flags
+def renumbering(kept: Indices, count: int) -> Indices:
+    """The new number of each of `count` things once only `kept` remain; -1 for the others."""
+    numbers = np.full(count, -1, dtype=np.intp)
+    numbers[kept] = np.arange(len(kept))
+    return numbers
+
+
+def measured_pairs(known: Knowledge, blocks: list[Indices], types: Indices) -> Indices | None:
+    """The constraints on each omic's block of rows, in the problem's numbering."""
+    if known.pairs is None:
+        return None
+    sides, found, first = renumbering(types, known.markers.shape[1])[known.pairs[:, 1:]], [], 0
+    for block in blocks:
+        pairs = np.column_stack([renumbering(block, len(known.genes))[known.pairs[:, 0]], sides])
+        found.append(pairs[(pairs >= 0).all(axis=1)] + np.array([first, 0, 0]))
+        first += len(block)
+    return np.concatenate(found)
+
+
+def measured_sets(known: Knowledge, block: Indices, types: Indices) -> tuple[GeneSet, ...]:
+    if not known.sets:
+        return ()
+    rows, kinds = renumbering(block, len(known.genes)), renumbering(types, known.markers.shape[1]).tolist()
+    sets = []
+    for each in known.sets:
+        found = rows[each.rows]
+        if (kept := found[found >= 0]).size:
+            sets.append(GeneSet(each.name, kinds[each.cell_type], kept, each.size))
+    return tuple(sets)

@@ -10,10 +10,11 @@ import polars as pl
 from decomix._core import Context
 from decomix.data.samples import match_samples
 from decomix.data.table import Table, positions
-from decomix.deconvolution.alignment import knowledge, located, marker_flags, measured_rows
-from decomix.deconvolution.scales import Conversion, conversion
-from decomix.errors import NotApplicable
-from decomix.methods.base import Fit, GeneSet, Method, Omic, Problem, WholeTable
+from decomix.deconvolution.alignment import knowledge, measured_pairs, measured_sets
+from decomix.deconvolution.scales import Conversion, Measured, conversion
+from decomix.deconvolution.screening import Evidence, count_evidence, unusable_samples
+from decomix.errors import NotApplicable, listing
+from decomix.methods.base import Fit, Method, Omic, Problem, WholeTable
 from decomix.signatures.signature import Signature
 from decomix.vocabulary import Floats, Indices
 
@@ -26,11 +27,9 @@ class Prepared:
     samples: tuple[str, ...]
     sample_indices: Indices
     type_indices: Indices
-    # All samples; all types x all samples.
-    genes_used: Indices
-    markers_used: Indices
-    # `cell_type`, `markers`, `measured`.
-    coverage: pl.DataFrame
+    evidence: Evidence
+    # Why a sample is not in the problem.
+    left_out: Mapping[int, str]
     notes: tuple[str, ...]
 
 
@@ -45,127 +44,127 @@ def prepare(
 ) -> Prepared:
     if len(tables) > 1 and not method.needs.joint:
         raise NotApplicable(f"{method.name} takes one table at a time")
-    conversions = [conversion(table, signature, method) for table in tables]
-    known = knowledge(signature, method, tables)
-    rows = [measured_rows(table, known.genes) for table in tables]
-    genes = pl.concat([table.genes.gather(found) for table, found in zip(tables, rows, strict=True)])
-    y, samples, notes = _stacked(conversions, rows)
-
-    markers = marker_flags(known.markers, genes, signature.cell_types)
-    type_indices = np.flatnonzero(markers.any(axis=0))
     source = " + ".join(table.source for table in tables)
-    if not type_indices.size:
-        raise NotApplicable(f"{source} has no marker of any cell type in {signature.name}")
-    cell_types = tuple(signature.cell_types[index] for index in type_indices)
+    conversions = [conversion(table, signature, method) for table in tables]
+    first = conversions[0]
+    known = knowledge(signature, method, lambda: first.measured_genes(signature.matrix))
+    blocks = [each.measured(known.genes) for each in conversions]
+    y, samples, notes = _stacked(tables, blocks)
+    rows = np.concatenate([block.found for block in blocks])
 
-    genes_used, markers_used = _counts(y, markers.astype(np.float32))
-    sample_indices = np.flatnonzero(genes_used)
-    if len(sample_indices) < method.needs.min_samples:
+    markers = known.markers[rows]
+    types = np.flatnonzero(markers.any(axis=0))
+    if not types.size:
+        complete = "" if method.needs.missing else " without a gap"
+        raise NotApplicable(f"{source} has no marker{complete} of any cell type in {signature.name}")
+    cell_types = tuple(signature.cell_types[index] for index in types.tolist())
+    unmeasured = tuple(name for name in signature.cell_types if name not in cell_types)
+    if unmeasured:
+        notes += (f"No marker was measured for {listing(unmeasured)}: null.",)
+
+    evidence = count_evidence(known, rows, y, context)
+    left_out = unusable_samples(tables, y, evidence, method, len(types))
+    kept = np.delete(np.arange(len(samples)), list(left_out))
+    if not kept.size:
+        raise NotApplicable(f"{method.name} can use no sample of {source}; of {samples[0]!r}, {left_out[0]}")
+    if len(kept) < method.needs.min_samples:
         raise NotApplicable(
             f"{method.name} compares samples within a cohort and needs at least {method.needs.min_samples}; "
-            f"{source} has {len(sample_indices)}"
+            f"{source} has {len(kept)}" + (" that it can use" if left_out else "")
         )
 
     def usable(values: Floats) -> Floats:
-        return values if len(sample_indices) == len(samples) else values[:, sample_indices]
+        return values[:, kept] if left_out else values
 
-    def whole_table() -> WholeTable:
-        table = tables[0]
+    def whole_table(most_genes: int | None = None) -> WholeTable:
+        names = tables[0].genes
+        if most_genes is not None:
+            some = first.measured(names.sort().gather_every(max(1, len(names) // most_genes)))
+            return WholeTable(usable(some.values), np.empty(0, np.intp), names.gather(some.rows))
         if signature.background is None:
-            return WholeTable(usable(conversions[0].values()), rows[0], table.genes)
-        inside = np.union1d(measured_rows(table, signature.background), rows[0])
-        return WholeTable(
-            usable(conversions[0].values(inside)), np.searchsorted(inside, rows[0]), table.genes.gather(inside)
-        )
+            return WholeTable(usable(first.values()), blocks[0].rows, names)
+        inside = np.zeros(len(names), dtype=bool)
+        inside[first.observed(np.flatnonzero(positions(names, signature.background) >= 0))] = True
+        inside[blocks[0].rows] = True
+        chosen = np.flatnonzero(inside)
+        return WholeTable(usable(first.values(chosen)), (inside.cumsum() - 1)[blocks[0].rows], names.gather(chosen))
 
-    profiles = deviations = pairs = None
-    if known.profiles is not None:
-        block = np.ix_(positions(genes, known.profiles.genes), type_indices)
-        profiles = known.profiles.means[block]
-        deviations = None if known.profiles.deviations is None else known.profiles.deviations[block]
-    if known.pairs is not None:
-        pairs = located(known.pairs, genes, cell_types).select("row", "up", "down").to_numpy(order="c")
+    def anchors() -> tuple[Floats, Floats] | None:
+        if signature.anchors is None:
+            return None
+        order = signature.anchors.genes.arg_sort().to_numpy()
+        block = first.measured(signature.anchors.genes.gather(order))
+        return usable(block.values), signature.anchors.means[np.ix_(order[block.found], types)]
+
+    def cut(part: str) -> Floats | None:
+        values: Floats | None = getattr(known.profiles, part, None)
+        if values is None or known.profile_rows is None:
+            return None
+        values = values[known.profile_rows[rows]]
+        return values[:, types] if unmeasured else values
+
+    genes = known.genes.gather(rows)
     problem = Problem(
         y=usable(y),
         genes=genes,
-        samples=samples if len(sample_indices) == len(samples) else tuple(samples[i] for i in sample_indices),
+        samples=tuple(samples[index] for index in kept.tolist()) if left_out else samples,
         cell_types=cell_types,
-        omics=_omics(conversions, rows),
+        omics=_omics(conversions, blocks),
         whole_table=whole_table,
         solve_with=solve_with,
         seed=seed,
         context=context,
-        profiles=profiles,
-        deviations=deviations,
-        markers=markers[:, type_indices],
-        pairs=pairs,
-        sets=_sets(known.markers, genes, cell_types) if method.needs.signature == "sets" else (),
+        profiles=cut("means"),
+        deviations=cut("deviations"),
+        drift=cut("drift"),
+        anchors=anchors,
+        markers=markers[:, types] if unmeasured else markers,
+        pairs=measured_pairs(known, [block.found for block in blocks], types),
+        sets=measured_sets(known, blocks[0].found, types),
         constants=signature.constants or {},
-        type_indices=type_indices,
-        unmeasured_types=tuple(name for name in signature.cell_types if name not in cell_types),
+        type_indices=types,
         gene_tables={name: _on_axes(table, genes, cell_types) for name, table in gene_tables.items()},
+        unmeasured_types=unmeasured,
     )
-    coverage = _coverage(known.markers, genes, signature.cell_types)
-    return Prepared(problem, samples, sample_indices, type_indices, genes_used, markers_used, coverage, notes)
+    notes += tuple(note for each in conversions for note in each.notes)
+    return Prepared(problem, samples, kept, types, evidence, left_out, notes)
 
 
-def _stacked(conversions: list[Conversion], rows: list[Indices]) -> tuple[Floats, tuple[str, ...], tuple[str, ...]]:
+def _stacked(tables: list[Table], blocks: list[Measured]) -> tuple[Floats, tuple[str, ...], tuple[str, ...]]:
     """The omics as blocks of rows over the union of their samples."""
-    y, samples, notes = conversions[0].values(rows[0]), conversions[0].table.samples, []
-    for converted, found in zip(conversions[1:], rows[1:], strict=True):
-        match = match_samples(samples, converted.table.samples)
-        new = np.setdiff1d(np.arange(len(converted.table.samples)), match.right)
-        block, below = converted.values(found), len(y)
-        y = np.pad(y, ((0, len(block)), (0, len(new))), constant_values=np.nan)
-        y[below:, match.left] = block[:, match.right]
-        y[below:, len(samples) :] = block[:, new]
-        samples += tuple(converted.table.samples[column] for column in new)
-        notes.append(f"{converted.table.source} shares {len(match.left):,} samples with the tables before it.")
+    y, samples, notes = blocks[0].values, tables[0].samples, []
+    for table, block in zip(tables[1:], blocks[1:], strict=True):
+        match = match_samples(samples, table.samples)
+        if not len(match.left):
+            raise NotApplicable(
+                f"{table.source} ({listing(table.samples, 2)}) shares no sample name with {tables[0].source} "
+                f"({listing(samples, 2)}), so there is nothing to fit jointly"
+            )
+        if not len(block.values):
+            notes.append(f"{table.source} has no gene of the signature, so it adds nothing.")
+        new, below = np.setdiff1d(np.arange(len(table.samples)), match.right), len(y)
+        y = np.pad(y, ((0, len(block.values)), (0, len(new))), constant_values=np.nan)
+        y[below:, match.left] = block.values[:, match.right]
+        y[below:, len(samples) :] = block.values[:, new]
+        samples += tuple(table.samples[column] for column in new)
+        notes.append(f"{table.source} shares {len(match.left):,} samples with the tables before it.")
     return y, samples, tuple(notes)
 
 
-def _omics(conversions: list[Conversion], rows: list[Indices]) -> tuple[Omic, ...]:
-    ends = np.cumsum([len(found) for found in rows]).tolist()
-    return tuple(
-        Omic(each.table.source, each.table.assay, each.ratios, slice(end - len(found), end), each.pseudocount)
-        for each, found, end in zip(conversions, rows, ends, strict=True)
-    )
-
-
-def _counts(y: Floats, markers: np.typing.NDArray[np.float32]) -> tuple[Indices, Indices]:
-    """Observed genes in each sample, and observed markers of each type in each sample."""
-    genes_used = np.full(y.shape[1], len(y))
-    markers_used = np.repeat(markers.sum(axis=0)[:, None], y.shape[1], axis=1)
-    gapped = np.flatnonzero(np.isnan(y.sum(axis=0)))
-    gaps = np.isnan(y[:, gapped])
-    genes_used[gapped] -= gaps.sum(axis=0)
-    markers_used[:, gapped] -= markers.T @ gaps.astype(np.float32)
-    return genes_used, markers_used.astype(np.intp)
-
-
-def _sets(markers: pl.DataFrame, genes: pl.Series, cell_types: tuple[str, ...]) -> tuple[GeneSet, ...]:
-    if "set" not in markers.columns:
-        markers = markers.with_columns(set="cell_type")
-    found = located(markers.with_columns(size=pl.len().over("set")), genes, cell_types)
-    grouped = found.group_by("set", "cell_type", "size").agg("row").sort("cell_type", "set")
-    return tuple(GeneSet(name, kind, np.array(rows, np.intp), size) for name, kind, size, rows in grouped.iter_rows())
+def _omics(conversions: list[Conversion], blocks: list[Measured]) -> tuple[Omic, ...]:
+    omics, start = [], 0
+    for each, block in zip(conversions, blocks, strict=True):
+        rows = slice(start, start := start + len(block.rows))
+        omics.append(Omic(each.table.source, each.table.assay, each.ratios, rows, each.pseudocount))
+    return tuple(omics)
 
 
 def _on_axes(table: Table, genes: pl.Series, cell_types: tuple[str, ...]) -> Floats:
     """A gene x cell-type table on the problem's axes, NaN where it says nothing."""
-    padded = np.pad(table.values, ((0, 1), (0, 1)), constant_values=np.nan)
-    columns = positions(pl.Series(cell_types), pl.Series(table.samples))
-    return padded[np.ix_(positions(genes, table.genes), columns)]
-
-
-def _coverage(markers: pl.DataFrame, genes: pl.Series, cell_types: tuple[str, ...]) -> pl.DataFrame:
-    counts = (
-        markers.unique(["cell_type", "gene"])
-        .group_by("cell_type")
-        .agg(markers=pl.len(), measured=pl.col("gene").is_in(genes.implode()).sum())
-    )
-    return (
-        pl.DataFrame({"cell_type": cell_types})
-        .join(counts, on="cell_type", how="left", maintain_order="left")
-        .fill_null(0)
-    )
+    rows, columns = positions(genes, table.genes), positions(pl.Series(cell_types), pl.Series(table.samples))
+    if (rows < 0).all() or (columns < 0).all():
+        raise NotApplicable(
+            f"{table.source} must have the signature's genes ({listing(genes, 2)}) in rows "
+            f"and its cell types ({listing(cell_types, 2)}) in columns"
+        )
+    return np.pad(table.values, ((0, 1), (0, 1)), constant_values=np.nan)[np.ix_(rows, columns)]

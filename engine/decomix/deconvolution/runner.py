@@ -11,7 +11,7 @@ from decomix._core import Context
 from decomix.data.table import Table, positions
 from decomix.deconvolution.prepare import Prepared, prepare
 from decomix.deconvolution.result import Deconvolution
-from decomix.errors import InputError, unknown_name
+from decomix.errors import InputError, listing, unknown_name
 from decomix.methods.base import METHODS, Fit, Method, Options
 from decomix.signatures.matching import match_genes
 from decomix.signatures.signature import Signature
@@ -66,62 +66,45 @@ def run_method(
 def _labelled(
     prepared: Prepared, fit: Fit, signature: Signature, method: Method, notes: tuple[str, ...]
 ) -> Deconvolution:
-    known = len(signature.cell_types)
+    known, columns = len(signature.cell_types), prepared.sample_indices
     cell_types = signature.cell_types + fit.extra_types
+    if len(set(cell_types)) < len(cell_types):
+        raise InputError(f"{method.name} adds {listing(fit.extra_types)}, which {signature.name} must not have too")
     rows = np.concatenate([prepared.type_indices, known + np.arange(len(fit.extra_types))])
-    unsupported = prepared.markers_used == 0
+    unsupported = prepared.evidence.observed == 0
+    failed = {int(columns[column]): reason for column, reason in fit.failed_samples.items()}
 
-    def restored(values: Floats) -> Floats:
+    def restored(values: Floats, what: str) -> Floats:
+        if np.shape(values) != (len(rows), len(columns)):
+            raise TypeError(
+                f"{method.name} gave {what} of shape {np.shape(values)}; "
+                f"cell types x samples is {(len(rows), len(columns))}"
+            )
         whole = np.full((len(cell_types), len(prepared.samples)), np.nan, order="F")
-        whole[np.ix_(rows, prepared.sample_indices)] = np.where(np.isfinite(values), values, np.nan)
+        whole[np.ix_(rows, columns) if prepared.left_out else rows] = values
+        whole[np.isinf(whole)] = np.nan
         whole[:known][unsupported] = np.nan
+        whole[:, list(failed)] = np.nan
         return whole
 
-    values = restored(fit.estimates)
-    type_reasons = {cell_types[rows[row]]: reason for row, reason in fit.failed_types.items()}
-    coverage = prepared.coverage.with_columns(
-        reason=pl.when(pl.col("measured") == 0)
-        .then(pl.lit("no marker was measured"))
-        .otherwise(pl.col("cell_type").replace_strict(type_reasons, default=None, return_dtype=pl.String))
-    )
+    def by_sample(statistic: Floats) -> Floats:
+        whole = np.full(len(prepared.samples), np.nan)
+        whole[columns] = statistic
+        return whole
+
     return Deconvolution(
         method=method.name,
         signature=signature.name,
         kind=fit.kind or method.returns,
         cell_types=cell_types,
         samples=prepared.samples,
-        values=values,
-        diagnostics=_diagnostics(prepared, fit, values, signature.cell_types),
-        coverage=coverage,
-        layers={name: restored(layer) for name, layer in fit.layers.items()},
+        values=restored(fit.estimates, "estimates"),
+        evidence=prepared.evidence,
+        statistics={name: by_sample(statistic) for name, statistic in fit.statistics.items()},
+        failed_samples={**prepared.left_out, **failed},
+        failed_types={int(rows[row]): reason for row, reason in fit.failed_types.items()},
+        layers={name: restored(layer, name) for name, layer in fit.layers.items()},
         tables=fit.tables,
         notes=notes,
         variant=fit.variant,
     )
-
-
-def _diagnostics(prepared: Prepared, fit: Fit, values: Floats, cell_types: tuple[str, ...]) -> pl.DataFrame:
-    count = len(prepared.samples)
-    failed = np.isnan(values).all(axis=0)
-    partial = (prepared.markers_used[prepared.type_indices] == 0).any(axis=0)
-    reasons: list[str | None] = [None] * count
-    for column in np.flatnonzero(partial):
-        reasons[column] = "types with no marker observed in this sample are null"
-    for column in np.flatnonzero(failed):
-        reasons[column] = (
-            "the method gave no estimate" if prepared.genes_used[column] else "no signature gene was observed"
-        )
-    for index, reason in fit.failed_samples.items():
-        reasons[prepared.sample_indices[index]] = reason
-    columns: dict[str, Any] = {
-        "sample": prepared.samples,
-        "status": pl.Series(["ok", "partial", "failed"]).gather(np.where(failed, 2, partial)),
-        "reason": pl.Series(reasons, dtype=pl.String),
-        "genes": prepared.genes_used,
-    }
-    for name, statistic in fit.statistics.items():
-        whole = np.full(count, np.nan)
-        whole[prepared.sample_indices] = statistic
-        columns[name] = pl.Series(whole, nan_to_null=True)
-    columns |= {f"markers: {name}": used for name, used in zip(cell_types, prepared.markers_used, strict=True)}
-    return pl.DataFrame(columns)

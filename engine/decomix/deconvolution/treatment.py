@@ -5,10 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from decomix._core import Context
-from decomix.data.table import Table
+from decomix._core import Context, impute
+from decomix.data.table import Table, take_rows
+from decomix.deconvolution.scales import pseudocount
 from decomix.errors import InputError
 from decomix.vocabulary import Floats, MissingPolicy
+
+NEIGHBOURS = 10
 
 
 def treat(table: Table, ratios: Literal["exponentiate"] | None, missing: MissingPolicy, context: Context) -> Table:
@@ -29,8 +32,12 @@ def treat(table: Table, ratios: Literal["exponentiate"] | None, missing: Missing
     gaps[:, gaps.all(axis=0)] = False
     if missing == "drop":
         complete = np.flatnonzero(~gaps.any(axis=1))
+        if not complete.size:
+            raise InputError(f"{table.source}: every gene has a gap, so `missing: drop` leaves nothing")
         return table.take_genes(complete).noting(f"{len(gaps) - len(complete):,} genes with a gap were dropped.")
-    filled = np.where(gaps, _fill(table.values, missing), table.values)
+    filled = np.where(
+        gaps, _from_neighbours(table, context) if missing == "knn" else _fill(table.values, missing), table.values
+    )
     return replace(table, values=filled).noting(f"{gaps.mean():.1%} of values were filled in ({missing}).")
 
 
@@ -41,3 +48,17 @@ def _fill(values: Floats, missing: MissingPolicy) -> Floats:
         return np.asarray(np.fmin.reduce(values, axis=1, keepdims=True))
     with np.errstate(invalid="ignore"):
         return np.asarray(np.nansum(values, axis=1, keepdims=True) / (~np.isnan(values)).sum(axis=1, keepdims=True))
+
+
+def _from_neighbours(table: Table, context: Context) -> Floats:
+    """The mean of the nearest genes, found on a logarithmic scale; failing any, the gene's own mean."""
+    # Sorting by name keeps the order of the rows from deciding between equally near genes.
+    order = table.genes.arg_sort().to_numpy().astype(np.intp)
+    values, offset = take_rows(table.values, order), pseudocount(table) if table.scale == "linear" else None
+    if offset is not None:
+        np.log2(np.add(values, offset, out=values), out=values)
+    values = impute(values, np.argsort(order), NEIGHBOURS, context)
+    if offset is not None:
+        np.maximum(np.subtract(np.exp2(values, out=values), offset, out=values), 0, out=values)
+    np.copyto(values, _fill(table.values, "mean"), where=np.isnan(values))
+    return values

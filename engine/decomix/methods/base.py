@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict
@@ -24,10 +24,12 @@ class Needs:
 
     # matrix: `profiles`. reference: whole-genome `profiles` and `markers`. markers: `markers`.
     # sets: `sets`, chosen after cutting the signature to the measured genes. pairs: `pairs`.
-    signature: Literal["matrix", "reference", "markers", "sets", "pairs"] = "matrix"
+    # either: `profiles` where the signature has a matrix, else only `markers`.
+    signature: Literal["matrix", "reference", "markers", "sets", "pairs", "either"] = "matrix"
     # any: values as they came, for methods that only rank them.
     scale: Literal["linear", "log2", "any"] = "linear"
     ratios: bool = False
+    # False: genes with a gap in any sample are left out for it.
     missing: bool = True
     min_samples: int = 1
     # Several omics at once, stacked as rows.
@@ -68,6 +70,11 @@ class WholeTable:
     genes: pl.Series
 
 
+class WholeTableLoader(Protocol):
+    def __call__(self, most_genes: int | None = None) -> WholeTable:
+        """With `most_genes`, about that many, evenly spaced by name; `rows` is then empty."""
+
+
 @dataclass(frozen=True)
 class Fit:
     """A method's answer. NaN is null, and needs a reason."""
@@ -95,7 +102,7 @@ class Fit:
 class Problem:
     """Data and signature on their shared genes, sorted by name. Arrays may be shared: never write to them.
 
-    Types with no measured marker, and samples with no observed gene, are already left out.
+    Types with no measured marker, and samples that cannot be fitted, are already left out.
     """
 
     # Genes x samples, in any memory order; NaN is missing.
@@ -104,7 +111,7 @@ class Problem:
     samples: tuple[str, ...]
     cell_types: tuple[str, ...]
     omics: tuple[Omic, ...]
-    whole_table: Callable[[], WholeTable]
+    whole_table: WholeTableLoader
     # Run another method, by name and with options, on the same table and signature.
     # Its answer has this problem's cell types and samples.
     solve_with: Callable[[str, Mapping[str, Any]], Fit]
@@ -113,6 +120,9 @@ class Problem:
     # Genes x cell types.
     profiles: Floats | None = None
     deviations: Floats | None = None
+    drift: Floats | None = None
+    # The signature's anchor genes that were measured: (genes x samples, genes x cell types). None if it has none.
+    anchors: Callable[[], tuple[Floats, Floats] | None] = lambda: None
     markers: Flags | None = None
     # Constraints x 3: (row of y, higher type, lower type).
     pairs: Indices | None = None

@@ -74,9 +74,9 @@ def _without_spillover(scores: Floats, spill: Floats, context: Context) -> Float
 
 def _with_summaries(fit: Fit, cell_types: tuple[str, ...]) -> Fit:
     by_name, unknown = dict(zip(cell_types, fit.estimates, strict=True)), np.full(fit.estimates.shape[1], np.nan)
-    rows, failed = [], {}
-    for row, parts in enumerate(SUMMARIES.values(), len(cell_types)):
+    rows, notes = [], fit.notes
+    for summary, parts in SUMMARIES.items():
         rows.append(np.sum([by_name.get(name, unknown) * weight for name, weight in parts.items()], axis=0))
         if lacking := [name for name in parts if name not in by_name]:
-            failed[row] = f"it includes {listing(lacking)}, of which no marker was measured"
-    return replace(fit, estimates=np.vstack([fit.estimates, *rows]), extra_types=tuple(SUMMARIES), failed_types=failed)
+            notes += (f"{summary} is null: it includes {listing(lacking)}, of which no marker was measured.",)
+    return replace(fit, estimates=np.vstack([fit.estimates, *rows]), extra_types=tuple(SUMMARIES), notes=notes)

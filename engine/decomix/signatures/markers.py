@@ -14,6 +14,8 @@ CLEARLY_EXPRESSED_QUANTILE = 0.875
 
 def per_type_rule(means: Floats) -> Flags:
     """Genes in a type's top quarter and at over twice their median across types; failing any, its most specific."""
+    if not len(means):
+        return np.zeros(means.shape, dtype=bool)
     typical = np.median(means, axis=1, keepdims=True)
     chosen: Flags = (means > np.quantile(means, 0.75, axis=0)) & (means > 2 * typical)
     for column in np.flatnonzero(~chosen.any(axis=0)):
