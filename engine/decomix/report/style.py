@@ -1,0 +1,53 @@
+"""Colours, type and sizes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+# Okabe and Ito's set, extended with colours that stay apart under each of the three colour-vision deficiencies.
+PALETTE = (
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
+    "#332288", "#f0e442", "#882255", "#aaeeff", "#554400", "#eeddaa",
+)  # fmt: skip
+SINGLE_COLOUR = PALETTE[0]
+INK = "#1c2430"
+MUTED = "#5b6573"
+RULE = "#b4bbc5"
+ABSENT = "#d9dce1"
+
+# Pixels.
+FIGURE_WIDTH = 1000
+LEGEND_WIDTH = 130
+LONGEST_LABEL = 240
+GAP = 18
+_CHARACTER = 6.2
+
+
+def text_width(names: Iterable[str]) -> int:
+    """About how wide the longest label is drawn."""
+    return min(round(_CHARACTER * max(map(len, names), default=0)), LONGEST_LABEL)
+
+
+_TITLES = {"titleColor": MUTED, "titleFontSize": 11, "titleFontWeight": "normal"}
+_LABELS = {"labelColor": INK, "labelFontSize": 11, "labelLimit": LONGEST_LABEL}
+CONFIG: dict[str, Any] = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "background": "white",
+    # Vega-Lite pastes titles into the expressions of its per-mark descriptions, unescaped.
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": _TITLES | _LABELS | {"domainColor": RULE, "tickColor": RULE, "gridColor": "#eceef1", "titleLimit": 420},
+    "axisBand": {"ticks": False, "labelPadding": 6, "domain": False},
+    "axisQuantitative": {"labelColor": MUTED, "labelFontSize": 10, "tickSize": 3, "labelSeparation": 4},
+    "legend": _TITLES | _LABELS | {"titleLimit": LONGEST_LABEL, "symbolOpacity": 1},
+    "header": _TITLES | _LABELS | {"labelFontWeight": "bold", "labelPadding": 5, "titlePadding": 4},
+    "facet": {"spacing": GAP},
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 15,
+        "offset": 14,
+        "subtitleColor": MUTED,
+        "subtitleFontSize": 11,
+        "subtitlePadding": 6,
+    },
+}
