@@ -63,8 +63,11 @@ def draw(figure: Figure) -> Drawing:
         pl.col(pl.Float64).round_sig_figs(_DIGITS),
         pl.col(pl.List(pl.Float64)).list.eval(pl.element().round_sig_figs(_DIGITS - 1)),
     )
+    values = rows.to_dicts()
+    if any(column.has_nulls() for column in rows):
+        values = [{name: value for name, value in row.items() if value is not None} for row in values]
     whole = {"$schema": _SCHEMA, "description": printable(figure.title), "config": CONFIG, **view}
-    return Drawing(figure, whole | {"data": {"values": rows.to_dicts()}}, tuple(plot.notes))
+    return Drawing(figure, whole | {"data": {"values": values}}, tuple(plot.notes))
 
 
 def chart(figure: Figure) -> "alt.Chart | alt.LayerChart | alt.FacetChart":

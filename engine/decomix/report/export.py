@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from decomix.data.writing import write_atomically
+from decomix.data.writing import replacing
 from decomix.errors import InputError
 from decomix.report.charts import Drawing, draw
 from decomix.report.html import render
@@ -25,7 +25,8 @@ def save_figure(figure: Figure, path: Path | str) -> None:
 
 def save_drawing(drawing: Drawing, path: Path) -> None:
     check_ending(path)
-    write_atomically(path, _content(drawing, path.suffix.lower()))
+    with replacing(path) as scratch:
+        scratch.write_bytes(_content(drawing, path.suffix.lower()))
 
 
 def _content(drawing: Drawing, ending: str) -> bytes:

@@ -19,7 +19,13 @@ def cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3f}" if 0.01 <= abs(value) < 10 else f"{value:.3g}"
+        return (
+            f"{value:,.0f}"
+            if 1000 <= abs(value) < 1e9
+            else f"{value:.3f}"
+            if 0.01 <= abs(value) < 10
+            else f"{value:.3g}"
+        )
     return ", ".join(map(cell, value)) if isinstance(value, list) else str(value)
 
 

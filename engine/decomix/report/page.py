@@ -8,7 +8,7 @@ from typing import Any, Literal
 import polars as pl
 import yaml
 
-from decomix.data.writing import write_atomically
+from decomix.data.writing import replacing
 from decomix.report import sections
 from decomix.report.charts import Drawing, draw
 from decomix.report.export import save_drawing
@@ -47,8 +47,8 @@ def write_report(
         spec=_as_yaml(manifest.get("spec")),
     )
     written = [folder / "report.html"]
-    (folder / "figures").mkdir(parents=True, exist_ok=True)
-    write_atomically(written[0], page.encode())
+    with replacing(written[0]) as scratch:
+        scratch.write_bytes(page.encode())
     groups = [(study.study, drawings) for study, drawings in studies] + [("markers", coverage_drawings)]
     for stem, drawing in _file_names(groups).items():
         for ending in ("vl.json", *formats):

@@ -2,14 +2,15 @@
 
 import json
 import math
+import textwrap
 from dataclasses import dataclass
 
 import polars as pl
 
-from decomix.report.plot import FACETS, Plot, Spec, category
+from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec, category
 from decomix.report.style import FIGURE_WIDTH, GAP, LEGEND_WIDTH, text_width
 
-MOST_PANELS = 132
+
 _ROW_LABEL = 140
 # Panels get their own scales once a typical one would fill less than this much of a shared scale.
 _LEAST_FILL = 0.2
@@ -72,20 +73,21 @@ def in_panels(plot: Plot, view: Spec, layout: Layout, *, own_scales: str = "", o
     if not plot.has("panel"):
         return view
     resolve = {"scale": dict.fromkeys(own_scales, "independent"), "axis": dict.fromkeys(own_axes, "independent")}
-    panels = _facet(plot, "panel", labelLimit=layout.width + GAP - 4)
+    panels = _facet(plot, "panel", layout.width + GAP - 4)
     if not plot.has("row"):
         return {"facet": panels, "columns": layout.columns, "spec": view, "resolve": resolve}
-    rows = _facet(plot, "row", orient="right", labelAngle=0, labelAlign="left", labelLimit=_ROW_LABEL)
+    rows = _facet(plot, "row", _ROW_LABEL, orient="right", labelAngle=0, labelAlign="left")
     return {"facet": {"column": panels, "row": rows}, "spec": view, "resolve": resolve}
 
 
-def _facet(plot: Plot, role: str, **header: object) -> Spec:
+def _facet(plot: Plot, role: str, width: int, **header: object) -> Spec:
     # Panels go by number: Vega-Lite misplaces those of a sorted grid that has gaps.
     names = plot.names(role)
     numeric = all(name.lstrip("-").replace(".", "", 1).isdigit() or name in ("true", "false") for name in names)
     labels = [f"{plot.titles[role]} {name}" for name in names] if numeric else names
+    wrapped = [textwrap.wrap(label, max(width // 7, 8), max_lines=4, placeholder="…") or [""] for label in labels]
     return {
         "field": role,
         "type": "ordinal",
-        "header": {"title": None, "labelExpr": f"{json.dumps(labels)}[datum.value]", **header},
+        "header": {"title": None, "labelExpr": f"{json.dumps(wrapped)}[datum.value]", "labelLimit": 0, **header},
     }

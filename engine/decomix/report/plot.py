@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from decomix.report.style import PALETTE, SINGLE_COLOUR
+from decomix.report.style import PALETTE, SHORTENED, SINGLE_COLOUR
 from decomix.studies.findings import Figure
 
 Spec: TypeAlias = dict[str, Any]
 
 FACETS = ("row", "panel")
+MOST_PANELS = 200
 # XML has no way to hold most control characters, so they are drawn as their Unicode pictures.
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}
 
@@ -66,15 +67,17 @@ class Plot:
         """Each combination of `roles` has one value of `other`."""
         return self.data.n_unique([*roles, other]) == (self.data.n_unique(roles) if roles else 1)
 
+    def select(self, role: str, names: list[str]) -> None:
+        narrowed = pl.col(role).cast(pl.String).cast(pl.Enum(names))
+        self.data = self.data.filter(pl.col(role).is_in(names)).with_columns(narrowed)
+
     def keep(self, role: str, most: int, *, spread: bool = False) -> None:
         """Cut a category to `most` values: the first, or evenly spaced ones."""
         names = self.names(role)
         if len(names) <= most:
             return
         kept = [names[index] for index in np.linspace(0, len(names) - 1, most).astype(int)] if spread else names[:most]
-        self.data = self.data.filter(pl.col(role).is_in(kept)).with_columns(
-            pl.col(role).cast(pl.String).cast(pl.Enum(kept))
-        )
+        self.select(role, kept)
         which = f"{most:,} evenly spaced" if spread else f"the first {most:,}"
         self.notes.append(f"Shows {which} of the {len(names):,} values of {self.titles[role]}.")
 
@@ -92,7 +95,7 @@ class Plot:
         placed = [role for role in self.present("x", "y", *FACETS) if self.names(role)]
         if self.determines(placed, "color"):
             self.data = self.data.drop("color")
-        elif not self.has("panel") or (not self.has("row") and self.panel_count * self.count("color") <= 132):
+        elif not self.has("panel") or (not self.has("row") and self.panel_count * self.count("color") <= MOST_PANELS):
             facet = "row" if self.has("panel") else "panel"
             self.data = self.data.rename({"color": facet})
             self.titles[facet] = self.titles["color"]
@@ -109,7 +112,7 @@ class Plot:
             "field": "color",
             "type": "nominal",
             "scale": {"domain": names, "range": list(PALETTE[: len(names)])},
-            "legend": None if labelled else {"title": self.titles["color"]},
+            "legend": None if labelled else {"title": self.titles["color"], "labelExpr": SHORTENED},
         }
 
     def tooltip(self, *roles: str, **more: str) -> Spec:

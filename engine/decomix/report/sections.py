@@ -35,7 +35,11 @@ def leaderboard(board: pl.DataFrame) -> list[dict[str, Any]]:
     """The rows, each with `at`: where its value and interval stand on one scale, in percent."""
     rows = board.to_dicts()
     known = [
-        {name: row[name] for name in ("value", "lower", "upper") if row.get(name) is not None and math.isfinite(row[name])}
+        {
+            name: row[name]
+            for name in ("value", "lower", "upper")
+            if row.get(name) is not None and math.isfinite(row[name])
+        }
         for row in rows
     ]
     every = [value for values in known for value in values.values()]

@@ -12,7 +12,9 @@ SINGLE_COLOUR = PALETTE[0]
 INK = "#1c2430"
 MUTED = "#5b6573"
 RULE = "#b4bbc5"
-ABSENT = "#d9dce1"
+ABSENT = "#c3c8cf"
+# White at zero, so that zero cannot pass for an absent value.
+DIVERGING = ("#1b5a9e", "#7db5d9", "#ffffff", "#ee9c7c", "#a5162b")
 
 # Pixels.
 FIGURE_WIDTH = 1000
@@ -20,6 +22,8 @@ LEGEND_WIDTH = 130
 LONGEST_LABEL = 240
 GAP = 18
 _CHARACTER = 6.2
+# Long names tend to differ at their ends, so they lose their middle.
+SHORTENED = "truncate(datum.label, 42, 'center')"
 
 
 def text_width(names: Iterable[str]) -> int:
@@ -28,7 +32,7 @@ def text_width(names: Iterable[str]) -> int:
 
 
 _TITLES = {"titleColor": MUTED, "titleFontSize": 11, "titleFontWeight": "normal"}
-_LABELS = {"labelColor": INK, "labelFontSize": 11, "labelLimit": LONGEST_LABEL}
+_LABELS = {"labelColor": INK, "labelFontSize": 11, "labelLimit": 2 * LONGEST_LABEL}
 CONFIG: dict[str, Any] = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "background": "white",

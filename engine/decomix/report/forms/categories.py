@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from decomix.report.forms.axes import band, number, zero_line
-from decomix.report.panels import MOST_PANELS, Layout, in_panels, lay_out, needs_own_scales, room
-from decomix.report.plot import FACETS, Plot, Spec
+from decomix.report.panels import Layout, in_panels, lay_out, needs_own_scales, room
+from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec
 from decomix.report.style import GAP, INK, MUTED, text_width
 
 _MOST_CATEGORIES = 150
@@ -41,10 +41,15 @@ class _Slots:
         """A mark at the field `start`, or from there to `end`."""
         pixels = self.height if self.upright else self.layout.width
         position = number(self.plot, self.value, pixels, field=start, zero=self.plot.figure.form == "bars")
+        if self.height > 700:
+            position["axis"]["orient"] = "top"
         encoding = self._place() | {self.channel: position | {"stack": None}}
         if end:
             encoding[f"{self.channel}2"] = {"field": end}
-        return {"mark": mark, "encoding": encoding | ({"color": self.plot.colour()} if coloured else {})}
+        if coloured:
+            encoding["color"] = self.plot.colour()
+        valued = " && ".join(f"isValid(datum.{field})" for field in (start, end) if field)
+        return {"transform": [{"filter": valued}], "mark": mark, "encoding": encoding}
 
     def _place(self) -> Spec:
         across = "x" if self.upright else "y"
@@ -54,13 +59,13 @@ class _Slots:
             place[f"{across}Offset"] = {"field": "color", "scale": {"domain": self.plot.names("color")}}
         return place
 
-    def view(self, layers: list[Spec], value: str) -> Spec:
-        """The layers in their panels. A slot whose `value` is null says so, as a gap could pass for zero."""
-        if self.plot.data[value].has_nulls():
+    def view(self, layers: list[Spec], *values: str) -> Spec:
+        """The layers in their panels. A slot with none of `values` says so, as a gap could pass for zero."""
+        if self.plot.data.select(pl.all_horizontal(pl.col(*values).is_null()).any()).item():
             edge = {"y": self.height - 6} if self.upright else {"x": 3, "align": "left"}
             text = "n/a" if self.thickness >= (16 if self.upright else 8) else "\N{MULTIPLICATION SIGN}"
             absent = {
-                "transform": [{"filter": f"!isValid(datum.{value})"}],
+                "transform": [{"filter": " && ".join(f"!isValid(datum.{value})" for value in values)}],
                 "mark": {"type": "text", "text": text, "color": MUTED, "fontSize": 9, **edge},
                 "encoding": self._place(),
             }
@@ -111,20 +116,20 @@ def box(plot: Plot) -> Spec:
     )
     if (ends["most"] > _OUTLIERS_A_SIDE).any():
         plot.notes.append(f"Only the {_OUTLIERS_A_SIDE} farthest outliers on each side of a box are drawn.")
-    ends = ends.with_columns(outliers=pl.concat_list("below", "above")).drop("below", "above", "most")
-    plot.data = quartiles.join(ends, on=slots.keys).sort(slots.keys)
+    boxes = quartiles.join(ends.drop("below", "above", "most"), on=slots.keys)
+    outliers = ends.select(*slots.keys, outlier=pl.concat_list("below", "above")).explode("outlier").drop_nulls()
+    plot.data = pl.concat([boxes, outliers], how="diagonal").sort([*slots.keys, "outlier"])
 
     size = min(slots.thickness * 0.85, 30)
     tooltip = plot.tooltip("x", "color", median="median", q1="first quartile", q3="third quartile", n="values")
     median = {"type": "tick", "size": size, "thickness": 2, "color": INK, "opacity": 1, "tooltip": tooltip}
-    outliers = slots.layer({"type": "circle", "size": 12, "opacity": 0.7}, "outliers")
     layers = [
         slots.layer({"type": "rule"}, "low", "high"),
         slots.layer({"type": "bar", "size": size, "tooltip": tooltip}, "q1", "q3"),
         slots.layer(median, "median", coloured=False),
-        outliers | {"transform": [{"flatten": ["outliers"]}]},
+        slots.layer({"type": "circle", "size": 12, "opacity": 0.7}, "outlier"),
     ]
-    return slots.view(layers, "median")
+    return slots.view(layers, "median", "outlier")
 
 
 def bars(plot: Plot) -> Spec:
@@ -142,6 +147,5 @@ def interval(plot: Plot) -> Spec:
     point = {"type": "circle", "size": 60, "opacity": 1, "tooltip": plot.tooltip("y", "color", "x", "lower", "upper")}
     layers = [slots.layer(point, "x")]
     if plot.has("lower") and plot.has("upper"):
-        bounded = [{"filter": "isValid(datum.lower) && isValid(datum.upper)"}]
-        layers.insert(0, slots.layer({"type": "rule", "strokeWidth": 2}, "lower", "upper") | {"transform": bounded})
+        layers.insert(0, slots.layer({"type": "rule", "strokeWidth": 2}, "lower", "upper"))
     return slots.view(layers, "x")

@@ -53,11 +53,9 @@ def lines(plot: Plot) -> Spec:
     series = {"detail": {"field": "color"}} if plot.has("color") else {}
     size = 40 if plot.data["x"].n_unique() * 12 < layout.width else 8
     point = {"type": "point", "filled": True, "opacity": 1, "size": size, "tooltip": plot.tooltip("color", "x", "y")}
-    # The colour is the stroke, under no legend, so that the points' legend shows their shapes.
-    stroke = plot.colour() | ({"legend": None} if "field" in plot.colour() else {})
     layers = [
         *zero_line(plot, "y"),
-        {"mark": {"type": "line", "strokeWidth": 1.8}, "encoding": position | series | {"stroke": stroke}},
+        {"mark": {"type": "line", "strokeWidth": 1.8}, "encoding": position | series | {"color": plot.colour()}},
         {"mark": point, "encoding": position | _marker(plot)},
     ]
     view = {"width": layout.width, "height": height, "layer": layers}
@@ -104,30 +102,33 @@ def density(plot: Plot) -> Spec:
     own = needs_own_scales(plot, "x")
     layout = lay_out(plot, least=170, most=560, margin=20)
     plot.data = _densities(plot)
-    if (plot.data["density"].list.len() == 0).any():
+    if (plot.data["density"].list.len() == 1).any():
         plot.notes.append("A group whose values do not vary has no curve.")
     plot.notes.append("Triangles mark medians.")
     height = min(max(layout.width // 2, 100), 240)
     curve = [
-        {"calculate": "sequence(length(datum.density))", "as": "index"},
+        {"calculate": "sequence(0, length(datum.density))", "as": "index"},
         {"flatten": ["density", "index"]},
         {"calculate": "datum.start + datum.index * datum.step", "as": "x"},
     ]
     y = {"field": "density", "type": "quantitative", "stack": None, "axis": None}
     encoding = {"x": number(plot, "x", layout.width), "y": y, "color": plot.colour()}
     tooltip = plot.tooltip("color", median="median", n="values")
+    fill = {"type": "area", "opacity": 0.12, "interpolate": "monotone"}
+    outline = {"type": "line", "strokeWidth": 1.6, "interpolate": "monotone"}
     median = {"type": "point", "shape": "triangle-up", "filled": True, "opacity": 1, "size": 55, "y": height - 3}
     layers = [
         *zero_line(plot, "x"),
-        {"transform": curve, "mark": {"type": "area", "opacity": 0.12, "interpolate": "monotone"}, "encoding": encoding},
-        {"transform": curve, "mark": {"type": "line", "strokeWidth": 1.6, "interpolate": "monotone"}, "encoding": encoding},
+        {"encoding": encoding, "layer": [{"mark": fill}, {"mark": outline}]},
         {
+            "transform": [{"filter": "datum.index == 0"}],
             "mark": median | {"tooltip": tooltip},
             "encoding": {"x": number(plot, "x", layout.width, field="median"), "color": plot.colour()},
         },
     ]
     view = {"width": layout.width, "height": height, "layer": layers}
-    return in_panels(plot, view, layout, own_scales="xy" if own else "y", own_axes="x")
+    # Outside the panels: within them, Vega-Lite's compiler recurses without end on `flatten`.
+    return {"transform": curve} | in_panels(plot, view, layout, own_scales="xy" if own else "y", own_axes="x")
 
 
 def _densities(plot: Plot) -> pl.DataFrame:
@@ -152,7 +153,7 @@ def _densities(plot: Plot) -> pl.DataFrame:
     places = (groups["x"].explode().to_numpy() - groups["start"].to_numpy()[member]) / step[member]
     curves = _smoothed(places, member, groups["bandwidth"].to_numpy() / step) / (groups["n"].to_numpy() * step)[:, None]
     curves[curves < 1e-4 * curves.max(axis=1, keepdims=True)] = 0
-    density = pl.Series([curve if wanted else curve[:0] for curve, wanted in zip(curves, varies, strict=True)])
+    density = pl.when(pl.Series(varies)).then(pl.Series(curves).arr.to_list()).otherwise([None])
     return groups.select(*plot.present(*FACETS, "color"), "n", "median", "start", "step", density=density)
 
 

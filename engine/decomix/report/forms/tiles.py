@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from decomix.errors import listing
 from decomix.report.forms.axes import band, number
-from decomix.report.panels import MOST_PANELS, in_panels, lay_out, room
-from decomix.report.plot import FACETS, Plot, Spec, category
-from decomix.report.style import ABSENT, INK, LEGEND_WIDTH, PALETTE, RULE, text_width
+from decomix.report.panels import in_panels, lay_out, room
+from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec, category
+from decomix.report.style import ABSENT, DIVERGING, INK, LEGEND_WIDTH, PALETTE, RULE, text_width
 
 _MOST_TILES = 13_000
 # A narrower band has no room for its label.
@@ -33,16 +34,16 @@ def heatmap(plot: Plot) -> Spec:
     low, high = plot.data.select(low=pl.col("color").min(), high=pl.col("color").max()).row(0)
     if plot.figure.diverging:
         reach = max(-low, high) or 1
-        scale = {"scheme": "redblue", "reverse": True, "domain": [-reach, reach]}
+        scale = {"range": list(DIVERGING), "interpolate": "lab", "domain": [reach * part / 2 for part in range(-2, 3)]}
         dark = f"abs(datum.color) > {0.62 * reach}"
     else:
         low = min(low, 0) if low < high / 2 or low == high else low
         scale = {"scheme": "viridis", "domain": [low, high if high > low else low + 1]}
         dark = f"datum.color <= {low + 0.6 * (high - low)}"
-    legend = {"title": plot.titles["color"], "gradientLength": 120, "format": "~g", "titleLimit": LEGEND_WIDTH + 60}
+    legend = {"title": plot.titles["color"], "gradientLength": 120, "format": ".3~g", "titleLimit": LEGEND_WIDTH + 60}
     tile: Spec = {"type": "rect", "tooltip": plot.tooltip("x", "y", "color")}
     if min(step, height / down) >= _LABELLED:
-        tile |= {"stroke": "white", "strokeWidth": 1}
+        tile |= {"stroke": "#eceef1", "strokeWidth": 1}
     colour = {"field": "color", "type": "quantitative", "scale": scale, "legend": legend}
     layers = [{"mark": tile, "encoding": position | {"color": colour}}]
     if step >= 30 and down <= 150 and plot.data.height <= 2500:
@@ -63,6 +64,8 @@ def _labels_if_legible(plot: Plot, role: str, step: float) -> Spec:
 
 
 def stacked(plot: Plot) -> Spec:
+    _drop_absent_types(plot)
+    largest = _by_abundance(plot)[0]
     pooled = _pool_rare_types(plot)
     # Panels hold either the same samples (several methods) or each their own (several cohorts).
     repeats = plot.data.n_unique(plot.present(*FACETS, "x")) / plot.count("x")
@@ -72,6 +75,8 @@ def stacked(plot: Plot) -> Spec:
     layout = lay_out(plot, least=min(max(samples * 12, 130), widest), most=min(max(samples * 44, 130), widest))
     plot.average(plot.present(*FACETS, "x", "color"), "y")
     step = layout.width / samples
+    if step < _LABELLED:
+        _sort_samples(plot, largest)
     plot.data = plot.data.sort("x", "color").with_columns(
         # A null takes no room in its stack, but its sample keeps a place on the axis.
         top=pl.col("y").fill_null(0).cum_sum().over(plot.present(*FACETS, "x"))
@@ -99,9 +104,29 @@ def stacked(plot: Plot) -> Spec:
     }
     if step < 6:
         # Without an outline, the page shows through between bars that are not whole pixels wide.
-        view["encoding"]["stroke"] = colour | ({"legend": None} if "field" in colour else {})
+        view["encoding"]["stroke"] = colour
         view["mark"]["strokeWidth"] = 0.6
     return in_panels(plot, view, layout, own_scales="x" if own else "")
+
+
+def _sort_samples(plot: Plot, largest: str) -> None:
+    """Without their labels, samples say more in the order of the most abundant type."""
+    shares = plot.data.group_by("x").agg(pl.col("y").filter(pl.col("color") == largest).mean())
+    plot.select("x", shares.sort("y", "x", descending=[True, False], nulls_last=True)["x"].to_list())
+    plot.notes.append(f"Sorted by {largest}.")
+
+
+def _by_abundance(plot: Plot) -> list[str]:
+    totals = plot.data.group_by("color").agg(pl.col("y").sum())
+    return totals.sort("y", "color", descending=[True, False])["color"].to_list()
+
+
+def _drop_absent_types(plot: Plot) -> None:
+    """Name the types without any value: in the legend, they would pass for zero."""
+    valued = set(plot.data.drop_nulls("y")["color"].unique())
+    if absent := [name for name in plot.names("color") if name not in valued]:
+        plot.select("color", [name for name in plot.names("color") if name in valued])
+        plot.notes.append(f"No value for {listing(absent)}.")
 
 
 def _pool_rare_types(plot: Plot) -> bool:
@@ -109,8 +134,7 @@ def _pool_rare_types(plot: Plot) -> bool:
     names = plot.names("color")
     if len(names) <= len(PALETTE):
         return False
-    totals = plot.data.group_by("color").agg(pl.col("y").sum()).sort("y", "color", descending=[True, False])
-    common = set(totals["color"].head(len(PALETTE) - 1))
+    common = _by_abundance(plot)[: len(PALETTE) - 1]
     kept = [name for name in names if name in common]
     rest = f"{len(names) - len(kept)} others"
     order = category(pl.Series([*kept, rest])).dtype
