@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from report.gallery import FORMS, estimates, figures, findings, run
 
 from decomix.report.page import write_report
+from report.gallery import FORMS, estimates, figures, findings, run
 
 SCRIPT = "</script><script>window.ran=1</script>"
 AWKWARD = (SCRIPT, "<img src=x onerror=window.ran=1>", "constructor", "__proto__", "a.b[0] \"q\" 'r' \\", "é\n\x00")
@@ -36,7 +36,8 @@ def show(browser, tmp_path):
 
     yield show
     context.close()
-    assert complaints == []
+    # Vega warns of an infinite extent wherever a layer or a panel is empty.
+    assert [said for said in complaints if not said.startswith("WARN Infinite extent")] == []
 
 
 def states(page):
@@ -80,7 +81,7 @@ def test_any_text_stays_text(show):
     )
     draw_all(page)
     stacked = page.locator(".chart").nth(FORMS.index("stacked"))
-    assert set(AWKWARD[:5]) <= set(stacked.locator("text").all_text_contents())
+    assert set(AWKWARD[:5]) <= {text.strip("\u200b") for text in stacked.locator("text").all_text_contents()}
     assert stacked.locator(".role-mark path").count() == len(AWKWARD) ** 2
     stacked.locator(".role-mark path").first.hover()
     assert SCRIPT in page.inner_text("#vg-tooltip-element")

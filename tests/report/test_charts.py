@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
-from report.gallery import FORMS, crossed, estimates, figures
 from scipy.stats import gaussian_kde
 
 from decomix.errors import InputError
@@ -14,6 +13,7 @@ from decomix.report.charts import chart, draw
 from decomix.report.export import save_figure
 from decomix.report.style import PALETTE
 from decomix.studies.findings import Figure
+from report.gallery import FORMS, crossed, estimates, figures
 
 SMALL = figures(estimates(samples=6))
 

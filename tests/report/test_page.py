@@ -3,9 +3,9 @@ import re
 
 import polars as pl
 import pytest
-from report.gallery import estimates, figures, findings, run
 
 from decomix.report.page import write_report
+from report.gallery import estimates, figures, findings, run
 
 
 def page(folder, *studies, **changes):

@@ -10,7 +10,6 @@ import polars as pl
 from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec, category
 from decomix.report.style import FIGURE_WIDTH, GAP, LEGEND_WIDTH, text_width
 
-
 _ROW_LABEL = 140
 # Panels get their own scales once a typical one would fill less than this much of a shared scale.
 _LEAST_FILL = 0.2
@@ -76,7 +75,7 @@ def in_panels(plot: Plot, view: Spec, layout: Layout, *, own_scales: str = "", o
     panels = _facet(plot, "panel", layout.width + GAP - 4)
     if not plot.has("row"):
         return {"facet": panels, "columns": layout.columns, "spec": view, "resolve": resolve}
-    rows = _facet(plot, "row", _ROW_LABEL, orient="right", labelAngle=0, labelAlign="left")
+    rows = _facet(plot, "row", _ROW_LABEL, orient="right", labelAngle=0, labelAlign="right")
     return {"facet": {"column": panels, "row": rows}, "spec": view, "resolve": resolve}
 
 

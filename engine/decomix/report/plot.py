@@ -17,6 +17,10 @@ FACETS = ("row", "panel")
 MOST_PANELS = 200
 # XML has no way to hold most control characters, so they are drawn as their Unicode pictures.
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}
+# Vega groups rows in plain objects, where these names are taken. They get an invisible ending.
+_JAVASCRIPT_MEMBER = (
+    r"^(constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__)$"
+)
 
 
 def printable(text: str) -> str:
@@ -130,8 +134,10 @@ def category(values: pl.Series) -> pl.Series:
         text = text.str.strip_suffix(".0")
     text = text.fill_null("not given")
     names = text.unique(maintain_order=True)
-    if names.str.contains(r"[\x00-\x1f]").any():
-        return category(text.replace({name: printable(name) for name in names}))
+    if names.str.contains(r"[\x00-\x1f]|" + _JAVASCRIPT_MEMBER).any():
+        return category(
+            text.replace({name: printable(name) for name in names}).str.replace(_JAVASCRIPT_MEMBER, "$0\u200b")
+        )
     return text.cast(pl.Enum(names))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 # Okabe and Ito's set, extended with colours that stay apart under each of the three colour-vision deficiencies.
 PALETTE = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
-    "#332288", "#f0e442", "#882255", "#aaeeff", "#554400", "#eeddaa",
+    "#332288", "#f0e442", "#882255", "#553311", "#bbffbb", "#999955",
 )  # fmt: skip
 SINGLE_COLOUR = PALETTE[0]
 INK = "#1c2430"

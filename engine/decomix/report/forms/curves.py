@@ -78,7 +78,7 @@ def scatter(plot: Plot) -> Spec:
     tooltip = plot.tooltip("sample", "color", "x", "y")
     point = {"type": "point", "filled": True, "size": 12 if crowded else 32, "opacity": 0.5 if crowded else 0.8}
     position = {"x": number(plot, "x", side), "y": number(plot, "y", side)}
-    layers = [{"mark": point | {"tooltip": tooltip}, "encoding": position | _marker(plot)}]
+    layers: list[Spec] = [{"mark": point | {"tooltip": tooltip}, "encoding": position | _marker(plot)}]
     if plot.figure.diagonal:
         # Spanning both ranges, the line also gives the two axes one domain.
         ends = [{"op": op, "field": axis, "as": f"{op}_{axis}"} for op in ("min", "max") for axis in "xy"]
@@ -134,12 +134,12 @@ def density(plot: Plot) -> Spec:
 def _densities(plot: Plot) -> pl.DataFrame:
     """One row a group: a Gaussian kernel estimate at `start`, `start + step`, ..., with Silverman's bandwidth."""
     x = pl.col("x")
-    keys = plot.present(*FACETS, "color") or [pl.lit(0).alias("group")]
+    keys = plot.present(*FACETS, "color")
     quartile_spread = (x.quantile(0.75, "linear") - x.quantile(0.25, "linear")) / 1.34
     spread = pl.when(pl.col("quartiles") > 0).then(pl.min_horizontal("deviation", "quartiles")).otherwise("deviation")
     groups = (
         plot.data.drop_nulls("x")
-        .group_by(keys, maintain_order=True)
+        .group_by(keys or pl.lit(0), maintain_order=True)
         .agg(x, n=pl.len(), median=x.median(), low=x.min(), high=x.max(), deviation=x.std(), quartiles=quartile_spread)
         .with_columns(bandwidth=(0.9 * spread * pl.col("n") ** -0.2).fill_null(0.0))
         .with_columns(

@@ -90,7 +90,7 @@ def stacked(plot: Plot) -> Spec:
         colour["scale"]["range"][-1] = RULE
     if colour.get("legend"):
         colour["legend"]["values"] = plot.names("color")[::-1]
-    view = {
+    view: Spec = {
         "width": layout.width,
         "height": height,
         "transform": [{"calculate": "datum.top - datum.y", "as": "bottom"}],
