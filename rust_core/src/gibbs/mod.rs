@@ -1,1 +1,143 @@
-//! The BayesDeBulk Gibbs sampler.
+//! The BayesDeBulk Gibbs sampler. `docs/bayesdebulk.md` has the model.
+
+mod chain;
+mod fractions;
+mod lanes;
+mod layout;
+mod model;
+mod normal;
+mod order;
+mod profiles;
+mod regression;
+mod summary;
+mod truncated;
+
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use self::chain::Chain;
+use self::lanes::LANES;
+use self::model::Model;
+use self::summary::{BATCHES, Sums, Tails, pool_profiles, pool_shares};
+use crate::control::{Cancel, Result, require};
+use crate::random::stream;
+
+/// The inverse-gamma prior of the noise variances and of the slabs'.
+const VARIANCE_SHAPE: f32 = 3.0;
+const VARIANCE_RATE: f32 = 1.0;
+/// Sums of squares of anything larger would be lost to single precision.
+const LARGEST_VALUE: f64 = 1e4;
+/// Draws, over all chains, that the intervals and the profiles are taken from.
+const THINNED_DRAWS: usize = 1000;
+/// Each side of the 95% credible interval.
+const TAIL: f64 = 0.025;
+
+pub struct Data<'a> {
+    pub genes: usize,
+    pub samples: usize,
+    pub types: usize,
+    /// Genes x samples; NaN is missing.
+    pub y: &'a [f64],
+    /// (gene, higher type, lower type).
+    pub pairs: &'a [[usize; 3]],
+    /// Genes x types.
+    pub prior_means: &'a [f64],
+}
+
+pub struct Settings {
+    /// Sweeps of each chain, the burn-in included.
+    pub iterations: usize,
+    pub burn_in: usize,
+    pub chains: usize,
+    pub overrelax: bool,
+    pub seed: u64,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Posterior {
+    /// Samples x types: the mean of pi. The next five describe pi over its sample's sum.
+    pub fractions: Vec<f64>,
+    pub lower: Vec<f64>,
+    pub upper: Vec<f64>,
+    pub r_hat: Vec<f64>,
+    pub effective_size: Vec<f64>,
+    pub standard_error: Vec<f64>,
+    /// Genes x types: the level in a pure sample, and its standard deviation.
+    pub profiles: Vec<f64>,
+    pub profile_deviations: Vec<f64>,
+    /// For each pair, whether it was dropped because it and others cannot all hold.
+    pub contradictory: Vec<bool>,
+}
+
+pub fn sample(data: &Data, settings: &Settings, cancel: &Cancel) -> Result<Posterior> {
+    validate(data, settings)?;
+    let model = Model::new(data);
+    let thinned = (settings.iterations - settings.burn_in).min(THINNED_DRAWS.div_ceil(settings.chains));
+    let tails = Mutex::new(Tails::new(model.by_sample.tiles.len() * data.types, thinned * settings.chains, TAIL));
+    let chains = (0..settings.chains).into_par_iter().map(|index| run(&model, settings, index, thinned, &tails, cancel));
+    let chains: Vec<Sums> = chains.collect::<Result<_>>()?;
+    Ok(pool(model, &chains, &tails.into_inner().unwrap_or_else(PoisonError::into_inner)))
+}
+
+fn validate(data: &Data, settings: &Settings) -> Result<()> {
+    let &Data { genes, samples, types, y, pairs, prior_means } = data;
+    require(genes > 0 && samples > 0 && types > 0, "there must be a gene, a sample and a cell type")?;
+    require(y.len() == genes * samples && prior_means.len() == genes * types, "the arrays' shapes disagree")?;
+    require(y.iter().all(|value| value.is_nan() || value.abs() <= LARGEST_VALUE), "a value is too large")?;
+    require(prior_means.iter().all(|mean| mean.abs() <= LARGEST_VALUE), "a prior mean is too large")?;
+    require(pairs.iter().all(|&[gene, up, down]| gene < genes && up.max(down) < types), "a pair is out of range")?;
+    require(settings.chains > 0, "there must be a chain")?;
+    require(settings.iterations.saturating_sub(settings.burn_in) >= BATCHES, "too few sweeps follow the burn-in")
+}
+
+fn env(name: &str, default: f32) -> f32 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
+
+fn run(model: &Model, settings: &Settings, index: usize, thinned: usize, tails: &Mutex<Tails>, cancel: &Cancel) -> Result<Sums> {
+    let mut chain = Chain::new(model, stream(settings.seed, index as u64));
+    let jitter = if settings.overrelax { env("GJ", 0.05) } else { 1.0 };
+    let heat = env("GH", 1.0);
+    for sweep in 0..settings.burn_in {
+        cancel.check()?;
+        let progress = sweep as f32 / settings.burn_in as f32;
+        chain.sweep(if progress < 0.05 { 1.0 } else { jitter }, heat.powf((1.0 - progress / 0.8).max(0.0)));
+    }
+    let (mut sums, kept) = (Sums::new(model), settings.iterations - settings.burn_in);
+    for sweep in 0..kept {
+        cancel.check()?;
+        chain.sweep(jitter, 1.0);
+        sums.add_shares(model, &chain);
+        let ends_one_of = |parts: usize| (sweep + 1) * parts / kept > sweep * parts / kept;
+        if ends_one_of(thinned) {
+            sums.add_profiles(&chain);
+            tails.lock().unwrap_or_else(PoisonError::into_inner).add(&sums.latest);
+        }
+        if ends_one_of(BATCHES) {
+            sums.end_batch();
+        }
+    }
+    Ok(sums)
+}
+
+fn pool(model: Model, chains: &[Sums], tails: &Tails) -> Posterior {
+    let mut posterior = Posterior { contradictory: model.contradictory, ..Posterior::default() };
+    for (cell, lane) in places(&model.sample_order, model.types) {
+        let (pooled, [lower, upper]) = (pool_shares(chains, cell, lane), tails.interval(cell, lane));
+        posterior.fractions.push(pooled.fraction);
+        posterior.lower.push(lower);
+        posterior.upper.push(upper);
+        posterior.r_hat.push(pooled.r_hat);
+        posterior.effective_size.push(pooled.effective_size);
+        posterior.standard_error.push(pooled.standard_error);
+    }
+    let profiles = places(&model.gene_order, model.types).map(|(cell, lane)| pool_profiles(chains, cell, lane));
+    (posterior.profiles, posterior.profile_deviations) = profiles.unzip();
+    posterior
+}
+
+/// Where each unit's types stand among the tiles, in the caller's order.
+fn places(order: &[usize], types: usize) -> impl Iterator<Item = (usize, usize)> {
+    let mut positions = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(position, &unit)| positions[unit] = position);
+    positions.into_iter().flat_map(move |at| (0..types).map(move |k| (at / LANES * types + k, at % LANES)))
+}

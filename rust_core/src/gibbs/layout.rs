@@ -1,0 +1,87 @@
+//! The table, cut into tiles for one half of the sweep.
+//!
+//! Each half is a batch of regressions: of every sample on the profiles, or of every gene on the fractions. Those
+//! being regressed are the *units*, 32 to a tile; the other axis gives the *rows*. Missing values are left out exactly.
+//! Rows that the same lanes observe share a Gram matrix, so a complete table needs one, and a lost plex or omic a few
+//! more. Rows with a pattern of their own are cheaper to handle one by one.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::lanes::{LANES, LaneSet, Lanes};
+
+/// Rows observed in the same lanes.
+pub struct Group {
+    pub observed: Lanes,
+    /// Index into `Layout::row_sets`.
+    pub row_set: usize,
+}
+
+pub struct Tile {
+    /// Lanes in use; only the last tile has fewer than all.
+    pub units: usize,
+    /// One entry a row, 0 where missing.
+    pub values: Vec<Lanes>,
+    /// Rows that any lane observes. Each is in one of `groups`, or in `ragged`.
+    pub rows: Vec<u32>,
+    pub groups: Vec<Group>,
+    pub ragged: Vec<u32>,
+    pub ragged_observed: Vec<Lanes>,
+}
+
+pub struct Layout {
+    pub tiles: Vec<Tile>,
+    /// The distinct sets of rows whose Gram matrices the tiles need.
+    pub row_sets: Vec<Vec<u32>>,
+}
+
+impl Layout {
+    /// `value(unit, row)` is NaN where missing.
+    pub fn new(units: usize, rows: usize, types: usize, value: impl Fn(usize, usize) -> f64) -> Self {
+        let mut row_sets = HashMap::new();
+        let mut tiles = Vec::new();
+        for first in (0..units).step_by(LANES) {
+            let units = LANES.min(units - first);
+            let (mut values, mut observed) = (vec![Lanes::ZERO; rows], vec![0; rows]);
+            for row in 0..rows {
+                for lane in 0..units {
+                    let found = value(first + lane, row);
+                    if !found.is_nan() {
+                        values[row][lane] = found as f32;
+                        observed[row] |= 1 << lane;
+                    }
+                }
+            }
+            let rows: Vec<u32> = (0..rows as u32).filter(|&row| observed[row as usize] != 0).collect();
+            let mut by_pattern: BTreeMap<LaneSet, Vec<u32>> = BTreeMap::new();
+            rows.iter().for_each(|&row| by_pattern.entry(observed[row as usize]).or_default().push(row));
+            let (mut groups, mut ragged) = (Vec::new(), Vec::new());
+            for (pattern, members) in by_pattern {
+                if pays_for_a_gram_matrix(members.len(), types) {
+                    let next = row_sets.len();
+                    let row_set = *row_sets.entry(members).or_insert(next);
+                    groups.push(Group { observed: Lanes::indicator(pattern), row_set });
+                } else {
+                    ragged.extend(members);
+                }
+            }
+            ragged.sort_unstable();
+            let ragged_observed = ragged.iter().map(|&row| Lanes::indicator(observed[row as usize])).collect();
+            tiles.push(Tile { units, values, rows, groups, ragged, ragged_observed });
+        }
+        let mut row_sets: Vec<_> = row_sets.into_iter().collect();
+        row_sets.sort_unstable_by_key(|&(_, index)| index);
+        Self { tiles, row_sets: row_sets.into_iter().map(|(rows, _)| rows).collect() }
+    }
+}
+
+/// For each type, a group costs about `types` + 6 vector operations and a ragged row about 4.
+fn pays_for_a_gram_matrix(rows: usize, types: usize) -> bool {
+    4 * rows > types + 6
+}
+
+/// Which rows a unit lacks, as a key that sorts like patterns together.
+pub fn missing_pattern(rows: usize, value: impl Fn(usize) -> f64) -> Vec<u64> {
+    let mut pattern = vec![0; rows.div_ceil(64)];
+    (0..rows).for_each(|row| pattern[row / 64] |= u64::from(value(row).is_nan()) << (63 - row % 64));
+    pattern
+}

@@ -1,0 +1,55 @@
+//! What all chains share: the table in tiles, the constraints and the priors.
+
+use rayon::prelude::*;
+
+use super::Data;
+use super::lanes::{LANES, Lanes};
+use super::layout::{Layout, missing_pattern};
+use super::order::Order;
+use super::profiles::Genes;
+
+pub struct Model {
+    pub types: usize,
+    /// The caller's index of each gene and sample, in tile order.
+    pub gene_order: Vec<usize>,
+    pub sample_order: Vec<usize>,
+    pub by_gene: Layout,
+    pub by_sample: Layout,
+    pub genes: Vec<Genes>,
+    /// One entry for each of the caller's pairs.
+    pub contradictory: Vec<bool>,
+}
+
+impl Model {
+    pub fn new(data: &Data) -> Self {
+        let &Data { genes, samples, types, .. } = data;
+        let y = |gene: usize, sample: usize| data.y[gene * samples + sample];
+        let mut pairs = vec![Vec::new(); genes];
+        data.pairs.iter().for_each(|&[gene, up, down]| pairs[gene].push((up, down)));
+        let orders: Vec<Order> = pairs.par_iter().map(|pairs| Order::new(types, pairs)).collect();
+
+        // Like patterns in one tile share Gram matrices, and like constraints share their comparisons.
+        let gaps: Vec<_> = (0..genes).map(|gene| missing_pattern(samples, |sample| y(gene, sample))).collect();
+        let mut gene_order: Vec<usize> = (0..genes).collect();
+        gene_order.sort_by_key(|&gene| (&gaps[gene], &orders[gene].edges));
+        let mut sample_order: Vec<usize> = (0..samples).collect();
+        sample_order.sort_by_cached_key(|&sample| missing_pattern(genes, |gene| y(gene, sample)));
+
+        let sorted = |gene: usize, sample: usize| y(gene_order[gene], sample_order[sample]);
+        let (by_gene, by_sample) = rayon::join(
+            || Layout::new(genes, samples, types, sorted),
+            || Layout::new(samples, genes, types, |sample, gene| sorted(gene, sample)),
+        );
+        let observed = |&gene: &usize| samples - gaps[gene].iter().map(|word| word.count_ones() as usize).sum::<usize>();
+        let tiles = by_gene.tiles.iter().zip(gene_order.chunks(LANES)).map(|(tile, members)| {
+            let prior = |k| Lanes::from_fn(|i| members.get(i).map_or(0.0, |gene| data.prior_means[gene * types + k] as f32));
+            let orders: Vec<_> = members.iter().map(|&gene| &orders[gene]).collect();
+            let observed: Vec<_> = members.iter().map(observed).collect();
+            Genes::new(tile, &orders, &observed, (0..types).map(prior).collect())
+        });
+        let genes = tiles.collect();
+        let dropped = |&[gene, up, down]: &[usize; 3]| orders[gene].contradictory.binary_search(&(up, down)).is_ok();
+let contradictory = data.pairs.iter().map(dropped).collect();
+        Self { types, gene_order, sample_order, by_gene, by_sample, genes, contradictory }
+    }
+}

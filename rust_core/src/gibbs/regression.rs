@@ -1,0 +1,259 @@
+//! The likelihood of one coefficient given the others, for a tile of regressions at once.
+
+use multiversion::multiversion;
+use rayon::prelude::*;
+
+use super::lanes::{LANES, Lanes};
+use super::layout::{Layout, Tile};
+
+/// Rows taken at a time: their values and coefficients then stay in the first-level cache.
+const ROW_BLOCK: usize = 64;
+
+/// The other half's current values as a design matrix, with the Gram matrices that a layout asks for.
+pub struct Design {
+    types: usize,
+    /// `[type / 32][row][type % 32]`, as they are and times each row's weight.
+    plain: Vec<Vec<Lanes>>,
+    weighted: Vec<Vec<Lanes>>,
+    /// `[row set][type][type]`.
+    grams: Vec<f32>,
+}
+
+impl Design {
+    pub fn new(layout: &Layout, rows: usize, types: usize) -> Self {
+        let blank = vec![vec![Lanes::ZERO; rows]; types.div_ceil(LANES)];
+        Self { types, plain: blank.clone(), weighted: blank, grams: vec![0.0; layout.row_sets.len() * types * types] }
+    }
+
+    /// Take the other half's tiles: for each, its values by type and its weights.
+    pub fn load<'a>(&mut self, tiles: impl Iterator<Item = (&'a [Lanes], &'a Lanes)>) {
+        for (index, (values, weights)) in tiles.enumerate() {
+            for ((plain, weighted), values) in self.plain.iter_mut().zip(&mut self.weighted).zip(values.chunks(LANES)) {
+                transpose(values, weights, &mut plain[index * LANES..], &mut weighted[index * LANES..]);
+            }
+        }
+    }
+
+    /// `grain` is the least number of matrices worth giving to another thread.
+    pub fn compute_grams(&mut self, layout: &Layout, grain: usize) {
+        let Self { types, plain, weighted, grams } = self;
+        let sets = grams.par_chunks_mut(*types * *types).zip(&layout.row_sets).with_min_len(grain);
+        sets.for_each_init(
+            || vec![Lanes::ZERO; types.next_multiple_of(2)],
+            |products, (gram, rows)| {
+                for (chunk, plain) in plain.iter().enumerate() {
+                    cross_products(products, rows, plain, weighted);
+                    for (row, products) in gram.chunks_mut(*types).zip(products.iter()) {
+                        row[chunk * LANES..].iter_mut().zip(products.iter()).for_each(|(to, &from)| *to = from);
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn transpose(values: &[Lanes], weights: &Lanes, plain: &mut [Lanes], weighted: &mut [Lanes]) {
+    for (lane, plain) in plain.iter_mut().take(LANES).enumerate() {
+        plain.iter_mut().zip(values).for_each(|(to, from)| *to = from[lane]);
+    }
+    for ((weighted, plain), &weight) in weighted.iter_mut().zip(plain.iter()).zip(weights.iter()) {
+        *weighted = Lanes::from_fn(|i| plain[i] * weight);
+    }
+}
+
+/// `products[k]` becomes the sum over `rows` of `values[row]` times the row's coefficient k. Its length is even.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn cross_products(products: &mut [Lanes], rows: &[u32], values: &[Lanes], coefficients: &[Vec<Lanes>]) {
+    products.fill(Lanes::ZERO);
+    for rows in rows.chunks(ROW_BLOCK) {
+        for (products, coefficients) in products.chunks_mut(LANES).zip(coefficients) {
+            let coefficients = &coefficients[..values.len()];
+            for (pair, k) in products.chunks_exact_mut(2).zip((0..LANES - 1).step_by(2)) {
+                let [mut first, mut second] = [Lanes::ZERO; 2];
+                for &row in rows {
+                    let (values, coefficients) = (&values[row as usize], &coefficients[row as usize]);
+                    first.add_scaled(values, coefficients[k]);
+                    second.add_scaled(values, coefficients[k + 1]);
+                }
+                pair[0].add_scaled(&first, 1.0);
+                pair[1].add_scaled(&second, 1.0);
+            }
+        }
+    }
+}
+
+/// Working memory for one pass over a tile's types, in order: `begin`, then `given_others` and `moved` for each.
+#[derive(Default)]
+pub struct Pass {
+    cross: Vec<Lanes>,
+    /// The fit in each ragged row, short of the last change.
+    fitted: Vec<Lanes>,
+    last_change: Option<(usize, Lanes)>,
+}
+
+/// In each lane, the log-likelihood `linear` x - `quadratic` x^2 / 2.
+pub struct Likelihood {
+    pub linear: Lanes,
+    pub quadratic: Lanes,
+    /// The same against the earlier types alone, and the grouped rows alone.
+    earlier: Lanes,
+    grouped_quadratic: Lanes,
+}
+
+impl Pass {
+    #[inline(always)]
+    pub fn begin(&mut self, tile: &Tile, design: &Design, values: &[Lanes]) {
+        self.cross.resize(design.types.next_multiple_of(2), Lanes::ZERO);
+        cross_products(&mut self.cross, &tile.rows, &tile.values, &design.weighted);
+        self.last_change = None;
+        self.fitted.clear();
+        for &row in &tile.ragged {
+            let mut fit = Lanes::ZERO;
+            for (values, plain) in values.chunks(LANES).zip(&design.plain) {
+                add_combination(&mut fit, values, &plain[row as usize][..]);
+            }
+            self.fitted.push(fit);
+        }
+    }
+
+    #[inline(always)]
+    pub fn given_others(&mut self, tile: &Tile, design: &Design, values: &[Lanes], k: usize) -> Likelihood {
+        let types = design.types;
+        let [mut earlier, mut later, mut quadratic] = [Lanes::ZERO; 3];
+        for group in &tile.groups {
+            let gram = &design.grams[(group.row_set * types + k) * types..][..types];
+            let [mut before, mut after] = [Lanes::ZERO; 2];
+            add_combination(&mut before, &values[..k], gram);
+            add_combination(&mut after, &values[k + 1..], &gram[k + 1..]);
+            earlier.add_product(&before, &group.observed);
+            later.add_product(&after, &group.observed);
+            quadratic.add_scaled(&group.observed, gram[k]);
+        }
+        let earlier = Lanes::from_fn(|i| self.cross[k][i] - earlier[i]);
+        let linear = Lanes::from_fn(|i| earlier[i] - later[i]);
+        let mut likelihood = Likelihood { linear, quadratic, earlier, grouped_quadratic: quadratic };
+        if !tile.ragged.is_empty() {
+            let change = self.last_change.unwrap_or((k, Lanes::ZERO));
+            let [overlap, squares] = ragged_terms(tile, design, &mut self.fitted, &change, k);
+            likelihood.linear = Lanes::from_fn(|i| squares[i].mul_add(values[k][i], linear[i] - overlap[i]));
+            likelihood.quadratic.add_scaled(&squares, 1.0);
+        }
+        likelihood
+    }
+
+    #[inline(always)]
+    pub fn moved(&mut self, k: usize, from: &Lanes, to: &Lanes) {
+        self.last_change = Some((k, Lanes::from_fn(|i| to[i] - from[i])));
+    }
+
+    /// After a pass with unit weights: finish the residual sum of squares that `Likelihood::explain` began.
+    #[inline(always)]
+    pub fn add_ragged_squares(&self, tile: &Tile, design: &Design, squares: &mut Lanes) {
+        let Some((k, change)) = &self.last_change else { return };
+        let mut total = Lanes::ZERO;
+        for ((&row, observed), fit) in tile.ragged.iter().zip(&tile.ragged_observed).zip(&self.fitted) {
+            let coefficient = design.plain[k / LANES][row as usize][k % LANES];
+            let fit = Lanes::from_fn(|i| change[i].mul_add(coefficient, fit[i]) * observed[i]);
+            total.add_product(&fit, &fit);
+        }
+        squares.add_scaled(&total, 1.0);
+    }
+}
+
+impl Likelihood {
+    /// Take this type's part, at its new `value`, out of `squares`, which starts as the data's sum of squares.
+    #[inline(always)]
+    pub fn explain(&self, value: &Lanes, squares: &mut Lanes) {
+        let slope = Lanes::from_fn(|i| self.grouped_quadratic[i].mul_add(value[i], -2.0 * self.earlier[i]));
+        squares.add_product(&slope, value);
+    }
+}
+
+#[inline(always)]
+fn add_combination(sum: &mut Lanes, values: &[Lanes], coefficients: &[f32]) {
+    for (value, &coefficient) in values.iter().zip(coefficients) {
+        sum.add_scaled(value, coefficient);
+    }
+}
+
+/// Bring `fitted` up to date, and sum type k's products with the fit and with itself over the ragged rows.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn ragged_terms(tile: &Tile, design: &Design, fitted: &mut [Lanes], change: &(usize, Lanes), k: usize) -> [Lanes; 2] {
+    let (changed, change) = *change;
+    let previous = &design.plain[changed / LANES][..];
+    let (plain, weighted) = (&design.plain[k / LANES][..previous.len()], &design.weighted[k / LANES][..previous.len()]);
+    let [mut overlap, mut squares] = [Lanes::ZERO; 2];
+    for ((&row, observed), fit) in tile.ragged.iter().zip(&tile.ragged_observed).zip(fitted) {
+        let row = row as usize;
+        let (previous, plain, weighted) =
+            (previous[row][changed % LANES], plain[row][k % LANES], weighted[row][k % LANES]);
+        for i in 0..LANES {
+            let (weight, now) = (observed[i] * weighted, change[i].mul_add(previous, fit[i]));
+            overlap[i] = weight.mul_add(now, overlap[i]);
+            squares[i] = weight.mul_add(plain, squares[i]);
+            fit[i] = now;
+        }
+    }
+    [overlap, squares]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use rand::RngExt as _;
+
+    use super::*;
+    use crate::random::stream;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_pass_agrees_with_the_plain_sums(
+            units in 1..=LANES, rows in 1..150usize, types in 1..40usize, plex in 1..30usize,
+            missing in 0.0..0.5f64, weighted: bool, seed: u64,
+        ) {
+            let mut random = stream(seed, 0);
+            let lost: Vec<bool> = (0..units * rows).map(|_| random.random_bool(missing)).collect();
+            let mut lanes = |count: usize| -> Vec<Lanes> {
+                (0..count).map(|_| Lanes::from_fn(|_| random.random_range(-1.0..1.0))).collect()
+            };
+            let (y, mut values, next) = (lanes(rows), lanes(types), lanes(types));
+            let others: Vec<_> = (0..rows.div_ceil(LANES)).map(|_| lanes(types)).collect();
+            let weights = Lanes::from_fn(|i| if weighted { 0.5 + i as f32 / 16.0 } else { 1.0 });
+            let seen = |unit: usize, row: usize| !lost[unit * rows + row / plex];
+            let layout = Layout::new(units, rows, types, |u, r| if seen(u, r) { y[r][u].into() } else { f64::NAN });
+            let mut design = Design::new(&layout, rows, types);
+            design.load(others.iter().map(|tile| (&tile[..], &weights)));
+            design.compute_grams(&layout, 1);
+
+            let x = |row: usize, k: usize| others[row / LANES][k][row % LANES];
+            let residual = |values: &[Lanes], u: usize, r: usize| {
+                y[r][u] - (0..types).map(|k| x(r, k) * values[k][u]).sum::<f32>()
+            };
+            let sum = |u: usize, term: &dyn Fn(usize) -> f32| -> f32 {
+                (0..rows).filter(|&r| seen(u, r)).map(|r| weights[r % LANES] * term(r)).sum()
+            };
+            let (tile, mut pass) = (&layout.tiles[0], Pass::default());
+            let mut squares = Lanes::from_fn(|u| if u < units { sum(u, &|r| y[r][u].powi(2)) } else { 0.0 });
+            pass.begin(tile, &design, &values);
+            for k in 0..types {
+                let found = pass.given_others(tile, &design, &values, k);
+                for u in 0..units {
+                    let linear = sum(u, &|r| x(r, k) * (residual(&values, u, r) + x(r, k) * values[k][u]));
+                    prop_assert!((found.linear[u] - linear).abs() < 1e-3);
+                    prop_assert!((found.quadratic[u] - sum(u, &|r| x(r, k).powi(2))).abs() < 1e-3);
+                }
+                pass.moved(k, &values[k], &next[k]);
+                values[k] = next[k];
+                found.explain(&values[k], &mut squares);
+            }
+            pass.add_ragged_squares(tile, &design, &mut squares);
+            for u in (0..units).filter(|_| !weighted) {
+                prop_assert!((squares[u] - sum(u, &|r| residual(&values, u, r).powi(2))).abs() < 5e-3);
+            }
+        }
+    }
+}
