@@ -14,7 +14,7 @@ use crate::random::{Generator, stream};
 /// tau of the repulsive prior exp(-tau / gap^2).
 const REPULSION: f64 = 2.0;
 /// About where the margin settles with a few hundred markers, so that little of the burn-in goes on it.
-const FIRST_MARGIN: f32 = 0.2;
+const FIRST_MARGIN: f32 = 2.0;
 /// Multiplications that are worth handing to another thread.
 const TASK_WORK: usize = 4_000_000;
 
@@ -24,7 +24,7 @@ pub struct Chain<'a> {
     pub profiles: Vec<Profiles>,
     priors: Vec<SpikeAndSlab>,
     /// The least gap that the slice variable of the repulsive prior allows.
-    margin: f32,
+    pub margin: f32,
     of_profiles: Design,
     of_fractions: Design,
     random: Generator,

@@ -96,10 +96,13 @@ fn env(name: &str, default: f32) -> f32 { std::env::var(name).map_or(default, |v
 fn run(model: &Model, settings: &Settings, index: usize, thinned: usize, tails: &Mutex<Tails>, cancel: &Cancel) -> Result<Sums> {
     let mut chain = Chain::new(model, stream(settings.seed, index as u64));
     let jitter = if settings.overrelax { env("GJ", 0.05) } else { 1.0 };
+    let (m0, m1, pw) = (env("GA", 2.0), env("GB", 0.1), env("GP", 1.0));
     let heat = env("GH", 1.0);
     for sweep in 0..settings.burn_in {
         cancel.check()?;
         let progress = sweep as f32 / settings.burn_in as f32;
+        let m = m1 + (m0 - m1) * (1.0 - progress / 0.8).max(0.0).powf(pw);
+        if progress < 0.8 { chain.margin = m; }
         chain.sweep(if progress < 0.05 { 1.0 } else { jitter }, heat.powf((1.0 - progress / 0.8).max(0.0)));
     }
     let (mut sums, kept) = (Sums::new(model), settings.iterations - settings.burn_in);

@@ -1,0 +1,164 @@
+"""BayesDeBulk: fractions and cell-type expression from markers alone."""
+
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from decomix import _core
+from decomix.errors import InputError, listing
+from decomix.methods._bayesdebulk_inputs import TUMOUR, Inputs, select_inputs
+from decomix.methods._bayesdebulk_profiles import expression_table
+from decomix.methods.base import Fit, Needs, Options, Problem, method
+from decomix.vocabulary import Flags, Floats
+
+# The sampler cuts the kept sweeps into this many batches.
+LEAST_KEPT_SWEEPS = 20
+CONVERGED_R_HAT = 1.1
+
+
+class BayesDeBulkOptions(Options):
+    iterations: int = Field(10_000, ge=30, le=10**8, description="Sweeps of each chain, the burn-in included.")
+    burn_in: int | None = Field(None, ge=0, description="Sweeps to discard; a third of `iterations` if not given.")
+    chains: int = Field(4, ge=1, le=64, description="Independent chains, run in parallel and pooled.")
+    overrelax: bool = Field(True, description="Mix faster; `false` is the published sweep. The posterior is the same.")
+    standardize: bool = Field(True, description="Give each gene mean 0 and standard deviation 1 across samples.")
+    prior_means: str | None = Field(
+        None, description="A gene x cell-type table of expected expression, on the data's scale; it may have gaps."
+    )
+    tumor: bool = Field(False, description=f"Add a component without markers, named `{TUMOUR}`.")
+    normal_samples: tuple[str, ...] | str = Field(
+        (),
+        description="Names or patterns, such as `*.N`, of normal samples. They are held out of the fit, and the "
+        "tumour's profile is contrasted with them. Needs `tumor`.",
+    )
+
+    @property
+    def discarded(self) -> int:
+        return self.iterations // 3 if self.burn_in is None else self.burn_in
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.iterations - self.discarded < LEAST_KEPT_SWEEPS:
+            raise ValueError(
+                f"iterations ({self.iterations}) includes burn_in ({self.discarded}) "
+                f"and must exceed it by at least {LEAST_KEPT_SWEEPS}"
+            )
+        if self.normal_samples and not self.tumor:
+            raise ValueError("normal_samples are contrasted with the tumour component, so set tumor to true")
+        return self
+
+
+@method(
+    "bayesdebulk",
+    needs=Needs(signature="pairs", scale="log2", ratios=True, min_samples=3, joint=True, gene_tables=("prior_means",)),
+    returns="share",
+    options=BayesDeBulkOptions,
+    random=True,
+)
+def bayesdebulk(problem: Problem, options: BayesDeBulkOptions) -> Fit:
+    """Bayesian factor model that needs only markers; takes protein and RNA jointly (Petralia 2021).
+
+    y_ji ~ N(sum_k pi_ik mu_kj, sigma2_j) for marker j and sample i, with a spike-and-slab prior on pi in [0, 1] and
+    a repulsive prior that keeps each marker's mu higher in its own type. The estimate is the posterior mean of pi
+    over its sum.
+    """
+    inputs = select_inputs(problem, options.standardize, options.tumor, options.normal_samples)
+    posterior, contradictory = _core.bayesdebulk(
+        problem.context,
+        inputs.y,
+        inputs.pairs.astype(np.uintp),
+        inputs.prior_means,
+        iterations=options.iterations,
+        burn_in=options.discarded,
+        chains=options.chains,
+        overrelax=options.overrelax,
+        seed=problem.seed % 2**64,
+    )
+    unfounded = np.setdiff1d(inputs.pairs[contradictory, 1], inputs.pairs[~contradictory, 1])
+    if contradictory.size and contradictory.all():
+        raise InputError("bayesdebulk: every marker is contradicted by another, so no cell type can be told apart")
+    failed_types = inputs.failed_types | {int(inputs.types[k]): "all its markers are contradicted" for k in unfounded}
+
+    def placed(values: Floats) -> Floats:
+        whole = np.full((len(problem.cell_types) + options.tumor, len(problem.samples)), np.nan)
+        whole[np.ix_(inputs.types, inputs.samples)] = values.T
+        whole[list(failed_types)] = np.nan
+        return whole
+
+    def by_sample(values: Floats) -> Floats:
+        whole = np.full(len(problem.samples), np.nan)
+        whole[inputs.samples] = values
+        return whole
+
+    shares = posterior["fractions"] / posterior["fractions"].sum(axis=1, keepdims=True)
+    layers = {
+        # The mean of a very skewed posterior can lie outside its central 95%.
+        "lower": np.minimum(posterior["lower"], shares),
+        "upper": np.maximum(posterior["upper"], shares),
+        **{name: posterior[name] for name in ("r_hat", "effective_size", "standard_error")},
+    }
+    statistics = _fit_statistics(inputs.y, posterior) | {
+        "r_hat": posterior["r_hat"].max(axis=1),
+        "effective_size": posterior["effective_size"].min(axis=1),
+    }
+    tables = {"expression": expression_table(problem, inputs, posterior["profiles"], unfounded)}
+    notes = inputs.notes + _convergence_notes(posterior, inputs, options)
+    if contradictory.any():
+        tables["contradictions"] = dropped = _contradictions(problem, inputs, contradictory)
+        notes += (
+            f"{len(dropped):,} marker constraints contradict each other or form a cycle, and were left out; "
+            f"they concern {listing(dropped['gene'].unique(maintain_order=True))}.",
+        )
+    return Fit(
+        placed(shares),
+        extra_types=(TUMOUR,) if options.tumor else (),
+        failed_samples=inputs.failed_samples,
+        failed_types=failed_types,
+        statistics={name: by_sample(values) for name, values in statistics.items()},
+        layers={name: placed(values) for name, values in layers.items()},
+        tables=tables,
+        notes=notes,
+        kind="fraction" if options.tumor else None,
+    )
+
+
+def _fit_statistics(y: Floats, posterior: dict[str, Floats]) -> dict[str, Floats]:
+    """Each sample against its fit from the posterior means, over its observed markers."""
+    fractions = posterior["fractions"]
+    fitted = posterior["profiles"] @ (fractions.T / fractions.sum(axis=1).mean())
+    observed = ~np.isnan(y)
+    y, count = np.where(observed, y, 0), observed.sum(axis=0)
+    fitted *= observed
+
+    def mean_product(a: Floats, b: Floats) -> Floats:
+        products: Floats = np.einsum("ji,ji->i", a, b) / count
+        return products
+
+    yy, yf, ff = mean_product(y, y), mean_product(y, fitted), mean_product(fitted, fitted)
+    y_mean, fitted_mean = y.sum(axis=0) / count, fitted.sum(axis=0) / count
+    spread = (yy - y_mean**2) * (ff - fitted_mean**2)
+    correlation = (yf - y_mean * fitted_mean) / np.sqrt(np.where((spread > 0) & (count > 2), spread, np.nan))
+    return {"rmse": np.sqrt(np.maximum(yy - 2 * yf + ff, 0)), "correlation": correlation}
+
+
+def _convergence_notes(posterior: dict[str, Floats], inputs: Inputs, options: BayesDeBulkOptions) -> tuple[str, ...]:
+    unsettled = posterior["r_hat"] > CONVERGED_R_HAT
+    if not unsettled.any():
+        return ()
+    worst_first = np.argsort(-unsettled.sum(axis=0), kind="stable")[: unsettled.any(axis=0).sum()]
+    return (
+        f"The chains have not converged: {unsettled.sum():,} of {unsettled.size:,} estimates have R-hat above "
+        f"{CONVERGED_R_HAT} (at most {posterior['r_hat'].max():.2f}), in "
+        f"{listing(inputs.type_names[k] for k in worst_first)}. Another seed may move them by about "
+        f"{2 * posterior['standard_error'].max():.2g}. Try iterations={4 * options.iterations}, or fewer and more "
+        "distinct cell types.",
+    )
+
+
+def _contradictions(problem: Problem, inputs: Inputs, contradictory: Flags) -> pl.DataFrame:
+    gene, up, down = inputs.pairs[contradictory].T
+    names = pl.Series(inputs.type_names)
+    columns = {"up": names.gather(up), "down": names.gather(down), "gene": problem.genes.gather(inputs.genes[gene])}
+    return pl.DataFrame(columns).unique(maintain_order=True)
