@@ -1,21 +1,28 @@
 """One method on one table."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from pydantic import ValidationError
+from pydantic import Field
 
 from decomix._core import Context
 from decomix.data.load import load_table
 from decomix.data.options import TableOptions
 from decomix.data.table import Table
 from decomix.deconvolution.result import Deconvolution
-from decomix.deconvolution.runner import parse_options, run_method
+from decomix.deconvolution.runner import parse_options, run_method, validated
 from decomix.deconvolution.treatment import treat
-from decomix.errors import InputError
-from decomix.methods.base import METHODS
+from decomix.errors import InputError, listing
+from decomix.methods.base import METHODS, Options
 from decomix.signatures.load import load_signature
-from decomix.vocabulary import MissingPolicy
+from decomix.vocabulary import Assay, MissingPolicy
+
+
+class Settings(Options):
+    missing: MissingPolicy
+    ratios: Literal["exponentiate"] | None
+    seed: int = Field(ge=0, lt=2**64)
+    threads: int | None = Field(ge=1, le=1024)
 
 
 def deconvolve(
@@ -38,6 +45,9 @@ def deconvolve(
     For a joint fit, `table` maps each assay to its table, and `scale` may map each assay to its scale.
     """
     chosen = METHODS[method]
+    settings = validated(
+        Settings, {"missing": missing, "ratios": ratios, "seed": seed, "threads": threads}, "deconvolve"
+    )
     reading = {name: value for name in TableOptions.model_fields if (value := options.pop(name, None)) is not None}
     exact_genes = bool(reading.get("exact_genes"))
     gene_tables = {
@@ -46,16 +56,29 @@ def deconvolve(
         if options.get(name) is not None
     }
     parsed = parse_options(chosen, options)
-    context = Context(threads)
+    context = Context(settings.threads)
     if isinstance(table, Mapping):
-        loaded = [_load(source, {"assay": assay} | _for_assay(reading, assay)) for assay, source in table.items()]
+        if not table or not set(table) <= set(get_args(Assay)):
+            raise InputError(f"a mapping of tables needs assays ({listing(get_args(Assay))}) as its keys")
+        loaded = [_load(source, _for_assay(reading, assay) | {"assay": assay}) for assay, source in table.items()]
     else:
         loaded = [_load(table, reading)]
-    tables = [treat(each, ratios, missing, context) for each in loaded]
+    # In a joint fit, `ratios` concerns only the tables that hold them.
+    some_ratios = any(each.scale == "log2-ratio" for each in loaded)
+    tables = [
+        treat(each, None if some_ratios and each.scale != "log2-ratio" else ratios, missing, context) for each in loaded
+    ]
     source = chosen.default_signature if signature is None else signature
     cells = load_signature(source, exact_genes=exact_genes, reference=chosen.needs.signature == "reference")
     return run_method(
-        tables, cells, chosen, parsed, seed=seed, context=context, exact_genes=exact_genes, gene_tables=gene_tables
+        tables,
+        cells,
+        chosen,
+        parsed,
+        seed=settings.seed,
+        context=context,
+        exact_genes=exact_genes,
+        gene_tables=gene_tables,
     )
 
 
@@ -65,8 +88,4 @@ def _for_assay(reading: dict[str, Any], assay: str) -> dict[str, Any]:
 
 
 def _load(source: Any, reading: dict[str, Any], need_scale: bool = True) -> Table:
-    try:
-        options = TableOptions.model_validate(reading)
-    except ValidationError as error:
-        raise InputError(str(error)) from None
-    return load_table(source, options, need_scale=need_scale)
+    return load_table(source, validated(TableOptions, reading, "deconvolve"), need_scale=need_scale)

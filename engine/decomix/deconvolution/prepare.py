@@ -1,7 +1,7 @@
 """The one preparation step: tables and a signature become the arrays that a method declared."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,9 @@ def prepare(
     first = conversions[0]
     known = knowledge(signature, method, lambda: first.measured_genes(signature.matrix))
     blocks = [each.measured(known.genes) for each in conversions]
-    y, samples, notes = _stacked(tables, blocks)
+    samples, places, notes = _all_samples(tables)
+    parts = [_spread(block.values, place, len(samples)) for block, place in zip(blocks, places, strict=True)]
+    y = parts[0] if len(parts) == 1 else np.vstack(parts)
     rows = np.concatenate([block.found for block in blocks])
 
     markers = known.markers[rows]
@@ -57,6 +59,9 @@ def prepare(
     if not types.size:
         complete = "" if method.needs.missing else " without a gap"
         raise NotApplicable(f"{source} has no marker{complete} of any cell type in {signature.name}")
+    for table, part in zip(tables, parts, strict=True):
+        if not len(part):
+            notes += (f"{table.source} has no gene of {signature.name}, so it adds nothing.",)
     cell_types = tuple(signature.cell_types[index] for index in types.tolist())
     unmeasured = tuple(name for name in signature.cell_types if name not in cell_types)
     if unmeasured:
@@ -76,25 +81,18 @@ def prepare(
     def usable(values: Floats) -> Floats:
         return values[:, kept] if left_out else values
 
-    def whole_table(most_genes: int | None = None) -> WholeTable:
-        names = tables[0].genes
-        if most_genes is not None:
-            some = first.measured(names.sort().gather_every(max(1, len(names) // most_genes)))
-            return WholeTable(usable(some.values), np.empty(0, np.intp), names.gather(some.rows))
-        if signature.background is None:
-            return WholeTable(usable(first.values()), blocks[0].rows, names)
-        inside = np.zeros(len(names), dtype=bool)
-        inside[first.observed(np.flatnonzero(positions(names, signature.background) >= 0))] = True
-        inside[blocks[0].rows] = True
-        chosen = np.flatnonzero(inside)
-        return WholeTable(usable(first.values(chosen)), (inside.cumsum() - 1)[blocks[0].rows], names.gather(chosen))
+    def whole_table(most_genes: int | None = None, *, omic: int = 0) -> WholeTable:
+        whole = _whole_table(conversions[omic], blocks[omic], signature.background, most_genes)
+        return replace(whole, values=usable(_spread(whole.values, places[omic], len(samples))))
 
     def anchors() -> tuple[Floats, Floats] | None:
         if signature.anchors is None:
             return None
         order = signature.anchors.genes.arg_sort().to_numpy()
         block = first.measured(signature.anchors.genes.gather(order))
-        return usable(block.values), signature.anchors.means[np.ix_(order[block.found], types)]
+        return usable(_spread(block.values, places[0], len(samples))), signature.anchors.means[
+            np.ix_(order[block.found], types)
+        ]
 
     def cut(part: str) -> Floats | None:
         values: Floats | None = getattr(known.profiles, part, None)
@@ -130,25 +128,46 @@ def prepare(
     return Prepared(problem, samples, kept, types, evidence, left_out, notes)
 
 
-def _stacked(tables: list[Table], blocks: list[Measured]) -> tuple[Floats, tuple[str, ...], tuple[str, ...]]:
-    """The omics as blocks of rows over the union of their samples."""
-    y, samples, notes = blocks[0].values, tables[0].samples, []
-    for table, block in zip(tables[1:], blocks[1:], strict=True):
+def _all_samples(tables: list[Table]) -> tuple[tuple[str, ...], list[Indices | None], tuple[str, ...]]:
+    """The union of the omics' samples, where each omic's columns stand in it, and notes."""
+    samples, notes = tables[0].samples, []
+    places: list[Indices | None] = [None if len(tables) == 1 else np.arange(len(samples))]
+    for table in tables[1:]:
         match = match_samples(samples, table.samples)
         if not len(match.left):
             raise NotApplicable(
                 f"{table.source} ({listing(table.samples, 2)}) shares no sample name with {tables[0].source} "
                 f"({listing(samples, 2)}), so there is nothing to fit jointly"
             )
-        if not len(block.values):
-            notes.append(f"{table.source} has no gene of the signature, so it adds nothing.")
-        new, below = np.setdiff1d(np.arange(len(table.samples)), match.right), len(y)
-        y = np.pad(y, ((0, len(block.values)), (0, len(new))), constant_values=np.nan)
-        y[below:, match.left] = block.values[:, match.right]
-        y[below:, len(samples) :] = block.values[:, new]
+        new, place = np.setdiff1d(np.arange(len(table.samples)), match.right), np.empty(len(table.samples), np.intp)
+        place[match.right], place[new] = match.left, len(samples) + np.arange(len(new))
+        places.append(place)
         samples += tuple(table.samples[column] for column in new)
         notes.append(f"{table.source} shares {len(match.left):,} samples with the tables before it.")
-    return y, samples, tuple(notes)
+    return samples, places, tuple(notes)
+
+
+def _spread(values: Floats, place: Indices | None, samples: int) -> Floats:
+    """One omic's values over the samples of all."""
+    if place is None:
+        return values
+    spread = np.full((len(values), samples), np.nan)
+    spread[:, place] = values
+    return spread
+
+
+def _whole_table(data: Conversion, block: Measured, background: pl.Series | None, most_genes: int | None) -> WholeTable:
+    names = data.table.genes
+    if most_genes is not None:
+        some = data.measured(names.sort().gather_every(max(1, len(names) // most_genes)))
+        return WholeTable(some.values, np.empty(0, np.intp), names.gather(some.rows))
+    if background is None:
+        return WholeTable(data.values(), block.rows, names)
+    inside = np.zeros(len(names), dtype=bool)
+    inside[data.observed(np.flatnonzero(positions(names, background) >= 0))] = True
+    inside[block.rows] = True
+    chosen = np.flatnonzero(inside)
+    return WholeTable(data.values(chosen), (inside.cumsum() - 1)[block.rows], names.gather(chosen))
 
 
 def _omics(conversions: list[Conversion], blocks: list[Measured]) -> tuple[Omic, ...]:

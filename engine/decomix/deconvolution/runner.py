@@ -1,11 +1,11 @@
 """Runs a method on prepared arrays, and restores the labels."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from decomix._core import Context
 from decomix.data.table import Table, positions
@@ -18,17 +18,25 @@ from decomix.signatures.signature import Signature
 from decomix.vocabulary import Floats
 
 
+Model = TypeVar("Model", bound=BaseModel)
+
+
 def parse_options(method: Method, given: Mapping[str, Any]) -> Options:
+    return validated(method.options, given, method.name)
+
+
+def validated(model: type[Model], given: Mapping[str, Any], owner: str) -> Model:
+    """Keyword arguments as a model, or one message with everything that is wrong with them."""
     try:
-        return method.options.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
         problems = [
-            unknown_name("option", str(problem["loc"][0]), method.options.model_fields)
+            unknown_name("option", str(problem["loc"][0]), model.model_fields)
             if problem["type"] == "extra_forbidden"
             else ": ".join([*map(str, problem["loc"]), problem["msg"].removeprefix("Value error, ")])
             for problem in error.errors()
         ]
-        raise InputError(f"{method.name}: {'; '.join(problems)}") from None
+        raise InputError(f"{owner}: {'; '.join(problems)}") from None
 
 
 def run_method(

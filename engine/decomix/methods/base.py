@@ -65,14 +65,17 @@ class WholeTable:
     """Every gene of the table (or of the signature's background), on the method's scale."""
 
     values: Floats
-    # Where the rows of `Problem.y` stand in it.
+    # Where this omic's rows of `Problem.y` stand in it.
     rows: Indices
     genes: pl.Series
 
 
 class WholeTableLoader(Protocol):
-    def __call__(self, most_genes: int | None = None) -> WholeTable:
-        """With `most_genes`, about that many, evenly spaced by name; `rows` is then empty."""
+    def __call__(self, most_genes: int | None = None, *, omic: int = 0) -> WholeTable:
+        """One omic's genes over the problem's samples; NaN for a sample that it lacks.
+
+        With `most_genes`, about that many, evenly spaced by name; `rows` is then empty.
+        """
 
 
 @dataclass(frozen=True)

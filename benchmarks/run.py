@@ -1,0 +1,47 @@
+"""Measure decomix beside its peers. The exit status is 1 if a target was missed or a topic could not run."""
+
+import argparse
+import importlib
+import re
+import sys
+from pathlib import Path
+
+from harness import HEADER, ROOT, THREADS, Row, show
+
+PAGE = ROOT / "docs" / "benchmarks.md"
+TOPICS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+
+
+def write(topic: str, rows: list[Row]) -> None:
+    """Replace the topic's marked table in the page, or add it at the end."""
+    start, end = f"<!-- generated: {topic} -->", "<!-- /generated -->"
+    block = "\n".join([start, HEADER, *(row.line() for row in rows), end])
+    page = PAGE.read_text(encoding="utf-8")
+    page, found = re.subn(f"{start}.*?{end}", lambda _: block, page, flags=re.DOTALL)
+    PAGE.write_text(page if found else f"{page}\n## {topic.capitalize()}\n\n{block}\n", encoding="utf-8")
+
+
+def run() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("topics", nargs="*", metavar="topic", help=f"any of {', '.join(TOPICS)}; all by default")
+    parser.add_argument("--write", action="store_true", help="rewrite the tables in docs/benchmarks.md")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.topics) - set(TOPICS):
+        parser.error(f"no topic is called {', '.join(sorted(unknown))}")
+    all_met = True
+    for topic in arguments.topics or TOPICS:
+        print(f"\n## {topic} ({THREADS} threads)\n")
+        try:
+            rows = show(importlib.import_module(f"bench_{topic}").rows())
+        except FileNotFoundError as error:
+            print(f"Not measured: {error}")
+            all_met = False
+            continue
+        all_met &= all(row.met for row in rows)
+        if arguments.write:
+            write(topic, rows)
+    return all_met
+
+
+if __name__ == "__main__":
+    sys.exit(not run())
