@@ -28,6 +28,8 @@ class Table:
     contaminants: tuple[str, ...] = ()
     # What was understood, assumed and dropped, as sentences for the user.
     notes: tuple[str, ...] = ()
+    # The reader that read it.
+    format: str = "plain"
 
     def take_genes(self, rows: Indices) -> "Table":
         reference = None if self.reference is None else self.reference[rows]

@@ -1,0 +1,79 @@
+"""AnnData, in memory or as an .h5ad file. Its samples are rows."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decomix.data import limits
+from decomix.data.options import TableOptions
+from decomix.data.sheets.cells import clean_names, clean_text, key
+from decomix.data.sheets.frames import pandas_text
+from decomix.data.table import Table
+from decomix.errors import InputError, listing, unknown_name
+
+_SYMBOL_COLUMNS = ("genesymbol", "genesymbols", "symbol", "genename", "genenames", "featurename")
+
+
+def read_anndata(data: Any, what: str, options: TableOptions) -> Table:
+    matrices = [*(["X"] if data.X is not None else []), *(["raw"] if data.raw is not None else []), *data.layers]
+    layer = _choose(what, matrices, options)
+    holder = data.raw if layer == "raw" else data
+    matrix = holder.X if layer in ("X", "raw") else data.layers[layer]
+    limits.check_shape(what, *matrix.shape)
+    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+    return _table(what, matrix, data.obs, holder.var, _note(layer, matrices), options)
+
+
+def read_h5ad(path: Path, options: TableOptions) -> Table:
+    try:
+        import h5py
+        from anndata.io import read_elem
+    except ImportError as error:
+        raise InputError(f"{path}: reading .h5ad needs `pip install 'decomix[anndata]'`") from error
+    try:
+        with h5py.File(path) as file:
+            places = {"X": "X", "raw": "raw/X"} | {name: f"layers/{name}" for name in file.get("layers", ())}
+            matrices = [name for name, place in places.items() if place in file]
+            layer = _choose(str(path), matrices, options)
+            stored = file[places[layer]]
+            limits.check_shape(str(path), *map(int, stored.attrs["shape"] if "shape" in stored.attrs else stored.shape))
+            parts = [read_elem(part) for part in (stored, file["obs"], file["raw/var" if layer == "raw" else "var"])]
+            return _table(str(path), parts[0], parts[1], parts[2], _note(layer, matrices), options)
+    except InputError:
+        raise
+    except Exception as error:  # h5py and anndata have no common error class.
+        raise InputError(f"{path}: it is not an AnnData file, or it is damaged ({error})") from error
+
+
+def _choose(source: str, matrices: list[str], options: TableOptions) -> str:
+    if (layer := options.layer or "X") not in matrices:
+        raise InputError(f"{source}: {unknown_name('layer', layer, matrices)}")
+    return layer
+
+
+def _note(layer: str, matrices: list[str]) -> tuple[str, ...]:
+    others = [name for name in matrices if name != layer]
+    return (f"Read the matrix {layer}; `layer` chooses another: {listing(others)}.",) if others else ()
+
+
+def _table(source: str, matrix: Any, obs: Any, var: Any, notes: tuple[str, ...], options: TableOptions) -> Table:
+    if hasattr(matrix, "toarray"):
+        matrix.check_format(full_check=True)  # Damaged indices would write outside the array.
+        matrix = matrix.astype(np.float64).toarray()
+    values = np.asarray(matrix, dtype=np.float64).T
+    if values.shape != (len(var), len(obs)):
+        raise InputError(f"{source}: the matrix is {values.T.shape}, but obs and var describe {(len(obs), len(var))}")
+    genes = pandas_text(var.index)
+    if options.gene_column is not None:
+        if options.gene_column not in var:
+            raise InputError(f"{source}: {unknown_name('column of var', options.gene_column, map(str, var.columns))}")
+        genes = pandas_text(var[options.gene_column])
+    elif genes.equals(pl.int_range(len(genes), eager=True).cast(pl.String)):
+        named = [name for name in var.columns if key(str(name)) in _SYMBOL_COLUMNS]
+        genes = pandas_text(var[named[0]]) if named else genes
+    samples = clean_names(map(str, obs.index))
+    columns = {str(name): pandas_text(obs[name]) for name in obs.columns if name != "sample"}
+    annotations = pl.DataFrame({"sample": samples} | columns) if columns else None
+    return Table(source, clean_text(genes), tuple(samples), values, annotations=annotations, notes=notes, format="h5ad")

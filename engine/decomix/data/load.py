@@ -1,0 +1,68 @@
+"""From whatever the user has to a checked table."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from decomix.data.annotated import read_anndata, read_h5ad
+from decomix.data.identifiers import name_genes
+from decomix.data.matrix import refuse_repeats
+from decomix.data.options import TableOptions
+from decomix.data.readers import read_sheet
+from decomix.data.samples import arrange_samples
+from decomix.data.scale import settle_scale
+from decomix.data.sheets.opening import Source, as_path, container, is_instance, open_sheet
+from decomix.data.table import Table
+from decomix.errors import InputError
+
+
+def load_table(source: Source, options: TableOptions | None = None, *, need_scale: bool = True) -> Table:
+    """Read a path, frame, AnnData or Table; check its scale, name its genes and arrange its samples."""
+    options = options or TableOptions()
+    table = source if isinstance(source, Table) else read_raw(source, options)
+    if not table.values.size:
+        raise InputError(f"{table.source}: the table is empty")
+    refuse_repeats(table.source, table.samples, "sample")
+    if options.scale is not None and options.scale != table.scale:
+        table = replace(table, scale=options.scale, reference=None)
+    table = _without_nameless_rows(replace(table, assay=options.assay or table.assay))
+    if options.zeros == "missing":
+        table = replace(table, values=np.where(table.values == 0, np.nan, table.values))
+    table = settle_scale(table, need_scale=need_scale)
+    if not options.exact_genes:
+        _refuse_row_numbers(table)
+    table = arrange_samples(name_genes(table, exact_genes=options.exact_genes), options)
+    return replace(table, genes=table.genes.alias("gene"), notes=tuple(dict.fromkeys(table.notes)))
+
+
+def read_raw(source: Source, options: TableOptions, what: str = "the table") -> Table:
+    if is_instance(source, "anndata", "AnnData"):
+        return read_anndata(source, what, options)
+    if (path := as_path(source)) and (container(path) == "hdf5" or options.format == "h5ad"):
+        return read_h5ad(path, options)
+    if options.format == "h5ad":
+        raise InputError(f"{what}: the format h5ad needs a path or an AnnData, not {type(source).__name__}")
+    return read_sheet(open_sheet(source, what, worksheet=options.worksheet, decimal=options.decimal), options)
+
+
+def _without_nameless_rows(table: Table) -> Table:
+    nameless = table.genes.is_in(["NA", "nan", "NaN", "#N/A", "-", "---"]).fill_null(True)
+    if not nameless.any():
+        return table
+    if nameless.all():
+        raise InputError(f"{table.source}: no row has a gene name")
+    named = table.take_genes(np.flatnonzero(~nameless.to_numpy()))
+    return named.noting(f"Dropped {nameless.sum():,} rows without a gene name.")
+
+
+def _refuse_row_numbers(table: Table) -> None:
+    """They would pass for Entrez ids, and give an answer about other genes."""
+    genes = table.genes
+    if len(genes) > 3 and genes[0] in ("0", "1"):
+        counted = pl.int_range(int(genes[0]), int(genes[0]) + len(genes), eager=True).cast(pl.String)
+        if genes.equals(counted):
+            raise InputError(
+                f"{table.source}: the rows are numbered, not named after genes; put the gene names in the first "
+                "column (in pandas, the index), or set `exact_genes` if the signature uses the same numbers"
+            )

@@ -1,0 +1,140 @@
+"""A sheet as a named matrix: one column of row names, and columns of numbers. Plain tables, signatures and truth."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from decomix.data.sheets.cells import MISSING, is_missing, is_number, key, refuse_undecoded
+from decomix.data.sheets.layout import is_label
+from decomix.data.sheets.sheet import Cells, Sheet
+from decomix.errors import InputError, listing
+from decomix.vocabulary import Floats
+
+# Columns that describe a gene, even when they hold numbers.
+_DESCRIPTIVE = frozenset(
+    separator.join(name.split())
+    for separator in ("", " ", "_", ".")
+    for name in (
+        *("entrez", "entrez id", "entrez gene id", "ncbi gene id", "gene id", "gene", "gene name", "gene symbol"),
+        *("symbol", "description", "chr", "chromosome", "strand", "length", "gene length", "effective length"),
+    )
+)
+_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    source: str
+    # The name of the column of row names.
+    corner: str
+    # Either kind of name may repeat, and row names may be null.
+    rows: pl.Series
+    columns: list[str]
+    values: Floats
+    notes: tuple[str, ...] = ()
+
+    def transposed(self) -> "Matrix":
+        if self.rows.has_nulls():
+            raise InputError(f"{self.source}: row {self.rows.is_null().arg_true()[0] + 1} below the header has no name")
+        rows = pl.Series(self.columns, dtype=pl.String)
+        return replace(self, rows=rows, columns=self.rows.to_list(), values=self.values.T)
+
+
+def read_matrix(sheet: Sheet, name_column: str | None = None) -> Matrix:
+    header = sheet.header
+    if len(header) < 2:
+        raise InputError(
+            f"{sheet.source}: it has one column ({listing(header)[:60]!r}), but needs names and values, "
+            "separated by tabs, commas or semicolons"
+        )
+    words = [column for column in range(1 if sheet.only_numbers else len(header)) if _holds_words(sheet, column)]
+    names = sheet.require(name_column) if name_column else _name_column(sheet, words)
+    described = [column for column, name in enumerate(header) if not name or name.lower() in _DESCRIPTIVE]
+    aside = {*words, *described, *([0] if _counts_rows(sheet) else [])} - {names}
+    numbers = [column for column in range(len(header)) if column != names and column not in aside]
+    if not numbers:
+        raise InputError(f"{sheet.source}: no column holds numbers; its columns are {listing(header, 8)}")
+    if not is_label(header[names]) and not sheet.only_numbers and all(is_number(header[column]) for column in numbers):
+        raise InputError(
+            f"{sheet.source}: the first row ({listing(header, 4)}) looks like values, not a header; "
+            "add a header, or call the first column `gene` if these are the names"
+        )
+    cells = sheet.read([names, *sorted(aside)], numbers)
+    for column in aside:
+        _refuse_lost_values(sheet, cells, column, names)
+    notes = sheet.notes
+    if ignored := [header[column] for column in sorted(aside) if header[column]]:
+        notes += (f"Took names from the column {header[names]!r} and ignored {listing(map(repr, ignored))}.",)
+    rows, values = cells.text[names], cells.values
+    if len(rows) > 1 and _SUMMARY_ROW.fullmatch(rows[-1] or ""):
+        notes += (f"Dropped the last row, {rows[-1]!r}.",)
+        rows, values = rows[:-1], values[:-1]
+    refuse_damaged_names(sheet.source, rows)
+    return Matrix(sheet.source, header[names], rows, [header[column] for column in numbers], values, notes)
+
+
+def refuse_repeats(source: str, names: Sequence[str], what: str) -> None:
+    if len(set(names)) < len(names):
+        repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"{source}: repeated {what} names: {listing(repeated)}; give each its own name")
+
+
+def refuse_damaged_names(source: str, names: pl.Series) -> None:
+    for name in names.filter(names.str.contains_any(["\ufffd", "\n"])).head(1):
+        refuse_undecoded(source, name)
+        raise InputError(f"{source}: the name {name[:40]!r} spans lines; a quote is not closed, or a cell has a break")
+
+
+def _holds_words(sheet: Sheet, column: int) -> bool:
+    words = False
+    for cell in sheet.first_cells(column):
+        if is_number(cell):
+            return column == 0 and _mostly_words(sheet.first_cells(0))
+        # "1 234" and "<0.5" are numbers gone wrong, which deserve a message.
+        words = words or (not is_missing(cell) and (column == 0 or any(map(str.isalpha, cell))))
+    return words
+
+
+def _mostly_words(cells: list[str]) -> bool:
+    return 2 * sum(not is_number(cell) and not is_missing(cell) for cell in cells) >= len(cells)
+
+
+def _counts_rows(sheet: Sheet) -> bool:
+    """R and pandas write row numbers as a first column without a name."""
+    return key(sheet.header[0]) in ("", "x", "unnamed0", "index") and all(map(str.isdigit, sheet.first_cells(0)))
+
+
+def _name_column(sheet: Sheet, words: list[int]) -> int:
+    header, first = sheet.header, sheet.first_cells(0)
+    if 0 in words and (is_label(header[0]) or len(words) == 1 or len(set(first)) == len(first)):
+        return 0
+    numeric_ids = any(first) and is_label(header[0]) and all(cell.isdigit() or is_missing(cell) for cell in first)
+    if numeric_ids and not (words and _counts_rows(sheet)):
+        return 0
+    if words:
+        return next((column for column in words if header[column] and is_label(header[column])), words[0])
+    if not first:
+        raise InputError(f"{sheet.source}: the table is empty: there are no rows below the header")
+    raise InputError(
+        f"{sheet.source}: no column names the rows: the first, {header[0]!r}, holds {listing(map(repr, first[:3]))}; "
+        "put the names first, under a header such as `gene`"
+    )
+
+
+def _refuse_lost_values(sheet: Sheet, cells: Cells, column: int, names: int) -> None:
+    """A column is set aside on the evidence of its first rows; the rest must bear that out."""
+    name, text = sheet.header[column], cells.text[column]
+    if column == 0 or name.lower() in _DESCRIPTIVE or (name and is_label(name) and not key(name).startswith("sample")):
+        return
+    if not text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_finite().any():
+        return
+    if not name:
+        raise InputError(f"{sheet.source}: column {column + 1} holds numbers but has no name in the header")
+    row = (~text.str.to_lowercase().is_in(MISSING)).arg_true()[0]
+    raise InputError(
+        f"{sheet.source}, row {cells.text[names][row]!r}, column {name!r}: {text[row][:40]!r} is not a number, "
+        "though others in this column are; leave the cell empty or NA if it is missing"
+    )

@@ -1,0 +1,40 @@
+"""One reader a format. A reader's table is raw: its genes may repeat or be null, and its scale is unchecked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from decomix.data.options import TableOptions
+from decomix.data.sheets.sheet import Sheet
+from decomix.data.table import Table
+from decomix.registry import Registry
+
+Read = Callable[[Sheet, TableOptions], Table]
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    read: Read
+    recognises: Callable[[Sheet], bool]
+
+
+READERS: Registry[Reader] = Registry("format", "decomix.data.readers")
+
+
+def reader(name: str, recognises: Callable[[Sheet], bool]) -> Callable[[Read], Read]:
+    """Register a function as the reader of the sheets that `recognises` accepts."""
+
+    def register(read: Read) -> Read:
+        READERS.add(name, Reader(name, read, recognises))
+        return read
+
+    return register
+
+
+def format_names() -> list[str]:
+    return sorted([*READERS, "h5ad"])
+
+
+def read_sheet(sheet: Sheet, options: TableOptions) -> Table:
+    name = options.format or next((name for name in READERS if READERS[name].recognises(sheet)), "plain")
+    return replace(READERS[name].read(sheet, options), format=name)

@@ -1,0 +1,1 @@
+"""Rows and columns from any container (text, Parquet, workbook, frame), before they mean anything."""

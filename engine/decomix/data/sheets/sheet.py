@@ -1,0 +1,103 @@
+"""The interface that every container offers to the readers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from decomix.data.sheets.cells import key
+from decomix.data.sheets.layout import Row
+from decomix.data.table import take_rows
+from decomix.errors import InputError, listing
+from decomix.vocabulary import Flags, Floats
+
+HEAD_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Chosen columns of every row that is not empty."""
+
+    # By column of the sheet.
+    text: dict[int, pl.Series]
+    # Rows x the number columns, in the order asked for; NaN is missing.
+    values: Floats
+
+    def take(self, kept: Flags) -> "Cells":
+        if kept.all():
+            return self
+        text = {index: column.filter(kept) for index, column in self.text.items()}
+        return Cells(text, take_rows(self.values, np.flatnonzero(kept)))
+
+    def without_empty_rows(self) -> "Cells":
+        if not all(column.has_nulls() for column in self.text.values()):
+            return self
+        empty = np.ones(len(self.values), dtype=bool)
+        for column in self.text.values():
+            empty &= column.is_null().to_numpy()
+        empty[empty] = np.isnan(self.values[empty]).all(axis=1)
+        return self.take(~empty)
+
+
+class Sheet(ABC):
+    """A header with rows below it. Only the first rows are looked at until `read` is called."""
+
+    source: str
+    # Every column but the first is known to hold numbers, so this is no search engine's report.
+    only_numbers = False
+    # Whether 12% is read as 0.12.
+    percent = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    @abstractmethod
+    def header(self) -> Row: ...
+
+    @property
+    @abstractmethod
+    def body(self) -> list[Row]:
+        """The first rows below the header that are not empty, as text."""
+
+    @property
+    def top(self) -> list[Row]:
+        """The first rows of the file, titles included."""
+        return [self.header, *self.body]
+
+    @abstractmethod
+    def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
+        """Read these columns, after `skip` rows. With `distinct`, identical rows may be returned only once."""
+
+    def move_header(self, row: int) -> None:  # noqa: B027
+        """Take this row of `top` as the header, where the container leaves that open."""
+
+    def seek_header(self, recognises: Callable[[set[str]], bool]) -> bool:
+        """Take the first row whose cells, as keys, are recognised as the header."""
+        for index, row in enumerate(self.top[: 1 if self.only_numbers else 20]):
+            if recognises({key(cell) for cell in row}):
+                self.move_header(index)
+                self.__dict__.pop("keys", None)
+                return True
+        return False
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key(name) for name in self.header]
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that is there, however it is spelled."""
+        return next((self.keys.index(key(name)) for name in names if key(name) in self.keys), None)
+
+    def has(self, *names: str) -> bool:
+        return self.find(*names) is not None
+
+    def require(self, *names: str) -> int:
+        if (column := self.find(*names)) is None:
+            wanted = " or ".join(map(repr, names[:3]))
+            raise InputError(f"{self.source}: it has no column {wanted}; its columns are {listing(self.header, 8)}")
+        return column
+
+    def first_cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.body if column < len(row)]
