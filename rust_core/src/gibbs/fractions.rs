@@ -58,7 +58,14 @@ impl Fractions {
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub fn update(state: &mut Fractions, priors: &[SpikeAndSlab], tile: &Tile, design: &Design, pass: &mut Pass, jitter: f32) {
+pub fn update(
+    state: &mut Fractions,
+    priors: &[SpikeAndSlab],
+    tile: &Tile,
+    design: &Design,
+    pass: &mut Pass,
+    jitter: f32,
+) {
     let Fractions { values, slabs, random } = state;
     let in_use = Lanes::from_fn(|i| f32::from(i < tile.units));
     pass.begin(tile, design, values);

@@ -75,7 +75,8 @@ pub fn sample(data: &Data, settings: &Settings, cancel: &Cancel) -> Result<Poste
     let model = Model::new(data);
     let thinned = (settings.iterations - settings.burn_in).min(THINNED_DRAWS.div_ceil(settings.chains));
     let tails = Mutex::new(Tails::new(model.by_sample.tiles.len() * data.types, thinned * settings.chains, TAIL));
-    let chains = (0..settings.chains).into_par_iter().map(|index| run(&model, settings, index, thinned, &tails, cancel));
+    let chains =
+        (0..settings.chains).into_par_iter().map(|index| run(&model, settings, index, thinned, &tails, cancel));
     let chains: Vec<Sums> = chains.collect::<Result<_>>()?;
     Ok(pool(model, &chains, &tails.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }
@@ -91,9 +92,18 @@ fn validate(data: &Data, settings: &Settings) -> Result<()> {
     require(settings.iterations.saturating_sub(settings.burn_in) >= BATCHES, "too few sweeps follow the burn-in")
 }
 
-fn env(name: &str, default: f32) -> f32 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
+fn env(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
 
-fn run(model: &Model, settings: &Settings, index: usize, thinned: usize, tails: &Mutex<Tails>, cancel: &Cancel) -> Result<Sums> {
+fn run(
+    model: &Model,
+    settings: &Settings,
+    index: usize,
+    thinned: usize,
+    tails: &Mutex<Tails>,
+    cancel: &Cancel,
+) -> Result<Sums> {
     let mut chain = Chain::new(model, stream(settings.seed, index as u64));
     let jitter = if settings.overrelax { env("GJ", 0.05) } else { 1.0 };
     let (m0, m1, pw) = (env("GA", 2.0), env("GB", 0.1), env("GP", 1.0));
@@ -102,7 +112,9 @@ fn run(model: &Model, settings: &Settings, index: usize, thinned: usize, tails: 
         cancel.check()?;
         let progress = sweep as f32 / settings.burn_in as f32;
         let m = m1 + (m0 - m1) * (1.0 - progress / 0.8).max(0.0).powf(pw);
-        if progress < 0.8 { chain.margin = m; }
+        if progress < 0.8 {
+            chain.margin = m;
+        }
         chain.sweep(if progress < 0.05 { 1.0 } else { jitter }, heat.powf((1.0 - progress / 0.8).max(0.0)));
     }
     let (mut sums, kept) = (Sums::new(model), settings.iterations - settings.burn_in);

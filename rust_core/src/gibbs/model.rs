@@ -40,16 +40,18 @@ impl Model {
             || Layout::new(genes, samples, types, sorted),
             || Layout::new(samples, genes, types, |sample, gene| sorted(gene, sample)),
         );
-        let observed = |&gene: &usize| samples - gaps[gene].iter().map(|word| word.count_ones() as usize).sum::<usize>();
+        let observed =
+            |&gene: &usize| samples - gaps[gene].iter().map(|word| word.count_ones() as usize).sum::<usize>();
         let tiles = by_gene.tiles.iter().zip(gene_order.chunks(LANES)).map(|(tile, members)| {
-            let prior = |k| Lanes::from_fn(|i| members.get(i).map_or(0.0, |gene| data.prior_means[gene * types + k] as f32));
+            let prior =
+                |k| Lanes::from_fn(|i| members.get(i).map_or(0.0, |gene| data.prior_means[gene * types + k] as f32));
             let orders: Vec<_> = members.iter().map(|&gene| &orders[gene]).collect();
             let observed: Vec<_> = members.iter().map(observed).collect();
             Genes::new(tile, &orders, &observed, (0..types).map(prior).collect())
         });
         let genes = tiles.collect();
         let dropped = |&[gene, up, down]: &[usize; 3]| orders[gene].contradictory.binary_search(&(up, down)).is_ok();
-let contradictory = data.pairs.iter().map(dropped).collect();
+        let contradictory = data.pairs.iter().map(dropped).collect();
         Self { types, gene_order, sample_order, by_gene, by_sample, genes, contradictory }
     }
 }

@@ -31,7 +31,8 @@ impl Genes {
             levels.iter_mut().zip(order.levels(types)).for_each(|(levels, level)| levels[lane] = level as f32);
         }
         let squares = Lanes::from_fn(|i| tile.values.iter().map(|row| f64::from(row[i]).powi(2)).sum::<f64>() as f32);
-        let precision = |&count: &usize| Gamma::new(VARIANCE_SHAPE + count as f32 / 2.0, 1.0).expect("a positive shape");
+        let precision =
+            |&count: &usize| Gamma::new(VARIANCE_SHAPE + count as f32 / 2.0, 1.0).expect("a positive shape");
         let neighbours = Neighbours::of_tile(types, orders.iter().copied());
         Self { neighbours, prior_means, levels, squares, precisions: observed.iter().map(precision).collect() }
     }

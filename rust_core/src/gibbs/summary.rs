@@ -61,7 +61,8 @@ impl Sums {
 
     /// Fractions need not sum to 1, so a pure sample of a type shows its mean times the typical total.
     pub fn add_profiles(&mut self, chain: &Chain) {
-        for ([sum, squares], means) in self.profiles.iter_mut().zip(chain.profiles.iter().flat_map(|tile| &tile.means)) {
+        for ([sum, squares], means) in self.profiles.iter_mut().zip(chain.profiles.iter().flat_map(|tile| &tile.means))
+        {
             for i in 0..LANES {
                 let pure = f64::from(means[i] * self.mean_total);
                 sum[i] += pure;

@@ -11,7 +11,7 @@ const COUNTED_RANKS: usize = 128;
 
 /// The metric of each lane of two tiles, which it may overwrite.
 #[inline(always)]
-pub fn evaluate<S: Simd>(_: S, metric: Metric, a: &mut [Row], b: &mut [Row], ranker: &mut Ranker) -> Row {
+pub(super) fn evaluate<S: Simd>(_: S, metric: Metric, a: &mut [Row], b: &mut [Row], ranker: &mut Ranker) -> Row {
     match metric {
         Metric::Pearson | Metric::Spearman | Metric::Ccc => {
             if metric == Metric::Spearman {
@@ -19,9 +19,6 @@ pub fn evaluate<S: Simd>(_: S, metric: Metric, a: &mut [Row], b: &mut [Row], ran
             }
             correlation(a, b, metric == Metric::Ccc)
         }
-        Metric::Mse => mean(a, b, |x, y| (x - y) * (x - y)),
-        Metric::Rmse => mean(a, b, |x, y| (x - y) * (x - y)).map(f64::sqrt),
-        Metric::Mae => mean(a, b, |x, y| (x - y).abs()),
         Metric::Euclidean => over_shares(a, b, |p, q| (p - q) * (p - q)).map(f64::sqrt),
         Metric::TotalVariation => over_shares(a, b, |p, q| 0.5 * (p - q).abs()),
         Metric::Js => over_shares(a, b, jensen_shannon_term).map(|sum| sum.abs().sqrt()),
@@ -52,12 +49,6 @@ fn fold<const N: usize>(a: &[Row], b: &[Row], step: impl Fn([f64; N], f64, f64, 
     }
     // Storing whole rows is what leads the compiler to keep the lanes together.
     std::hint::black_box(totals)
-}
-
-#[inline(always)]
-fn mean(a: &[Row], b: &[Row], term: impl Fn(f64, f64) -> f64) -> Row {
-    let [count, sum] = fold(a, b, |[count, sum], x, y, _| [count + 1.0, sum + term(x, y)]);
-    std::array::from_fn(|lane| sum[lane] / count[lane])
 }
 
 #[inline(always)]

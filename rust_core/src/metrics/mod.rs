@@ -1,5 +1,6 @@
 //! Correlations and distances between the matching columns of two matrices.
 
+mod errors;
 mod formulas;
 
 use ndarray::{ArrayView2, s};
@@ -8,6 +9,7 @@ use rayon::prelude::*;
 use crate::control::{Cancel, Error, Result, require};
 use crate::ranks::Ranker;
 use crate::simd::dispatch;
+use errors::mean_loss;
 use formulas::evaluate;
 
 /// Columns are compared this many at a time, one in each vector lane.
@@ -15,13 +17,10 @@ const LANES: usize = 8;
 type Row = [f64; LANES];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Metric {
+enum Metric {
     Pearson,
     Spearman,
     Ccc,
-    Rmse,
-    Mse,
-    Mae,
     Euclidean,
     Js,
     SymmetricKl,
@@ -29,30 +28,27 @@ pub enum Metric {
     TotalVariation,
 }
 
-impl std::str::FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Ok(match name {
-            "pearson" => Self::Pearson,
-            "spearman" => Self::Spearman,
-            "ccc" => Self::Ccc,
-            "rmse" => Self::Rmse,
-            "mse" => Self::Mse,
-            "mae" => Self::Mae,
-            "euclidean" => Self::Euclidean,
-            "js" => Self::Js,
-            "symmetric_kl" => Self::SymmetricKl,
-            "ks" => Self::Ks,
-            "total_variation" => Self::TotalVariation,
-            _ => return Err(Error::Invalid(format!("no metric is called {name}"))),
-        })
+/// One value a column, NaN where it is undefined. Pairs with a NaN are left out.
+pub fn compare(name: &str, a: ArrayView2<f64>, b: ArrayView2<f64>, cancel: &Cancel) -> Result<Vec<f64>> {
+    require(a.dim() == b.dim(), "the two matrices must have the same shape")?;
+    let (in_tiles, square) = (|metric| compare_tiles(metric, a, b, cancel), |error: f64| error * error);
+    match name {
+        "pearson" => in_tiles(Metric::Pearson),
+        "spearman" => in_tiles(Metric::Spearman),
+        "ccc" => in_tiles(Metric::Ccc),
+        "rmse" => Ok(mean_loss(a, b, square, cancel)?.into_iter().map(f64::sqrt).collect()),
+        "mse" => mean_loss(a, b, square, cancel),
+        "mae" => mean_loss(a, b, f64::abs, cancel),
+        "euclidean" => in_tiles(Metric::Euclidean),
+        "js" => in_tiles(Metric::Js),
+        "symmetric_kl" => in_tiles(Metric::SymmetricKl),
+        "ks" => in_tiles(Metric::Ks),
+        "total_variation" => in_tiles(Metric::TotalVariation),
+        _ => Err(Error::Invalid(format!("no metric is called {name}"))),
     }
 }
 
-/// One value a column, NaN where it is undefined. Pairs with a NaN are left out.
-pub fn compare(metric: Metric, a: ArrayView2<f64>, b: ArrayView2<f64>, cancel: &Cancel) -> Result<Vec<f64>> {
-    require(a.dim() == b.dim(), "the two matrices must have the same shape")?;
+fn compare_tiles(metric: Metric, a: ArrayView2<f64>, b: ArrayView2<f64>, cancel: &Cancel) -> Result<Vec<f64>> {
     let (height, count) = a.dim();
     let mut results = vec![f64::NAN; count];
     if height == 0 {

@@ -26,7 +26,10 @@ fn bayesdebulk<'py>(
     seed: u64,
 ) -> PyResult<(Summaries<'py>, Bound<'py, PyArray1<bool>>)> {
     let py = context.py();
-    require(y.is_c_contiguous() && pairs.is_c_contiguous() && prior_means.is_c_contiguous(), "arrays must be in C order")?;
+    require(
+        y.is_c_contiguous() && pairs.is_c_contiguous() && prior_means.is_c_contiguous(),
+        "arrays must be in C order",
+    )?;
     require(pairs.shape()[1] == 3, "a pair is a gene and two cell types")?;
     let (genes, samples, types) = (y.shape()[0], y.shape()[1], prior_means.shape()[1]);
     let (y, pairs, prior_means) = (y.as_slice()?, pairs.as_slice()?.as_chunks().0, prior_means.as_slice()?);

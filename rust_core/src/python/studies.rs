@@ -14,7 +14,7 @@ fn compare<'py>(
     b: Matrix,
     context: &Bound<'py, Context>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (py, metric, a, b) = (context.py(), metric.parse()?, a.as_array(), b.as_array());
+    let (py, a, b) = (context.py(), a.as_array(), b.as_array());
     Ok(context.get().run(py, |cancel| metrics::compare(metric, a, b, cancel))?.into_pyarray(py))
 }
 
