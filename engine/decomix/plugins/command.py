@@ -1,0 +1,86 @@
+"""A method that is a program: tables go in and come out as tab-separated files in a folder of its own."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from decomix.errors import InputError
+from decomix.methods.base import Fit, Problem
+from decomix.plugins.answers import checked, from_table
+from decomix.plugins.model import PluginError, PluginMethod, as_text
+from decomix.plugins.packing import EXCHANGED, PLACEHOLDER, Plugin, files_named
+from decomix.plugins.process import run
+from decomix.vocabulary import Floats
+
+_TAIL_LINES = 5
+_TAIL_CHARACTERS = 600
+
+
+def solve_by_command(plugin: Plugin[PluginMethod], problem: Problem) -> Fit:
+    with tempfile.TemporaryDirectory(prefix="decomix-", ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary)
+        plugin.unpack(folder)
+        _write_expression(folder / EXCHANGED["expression"], problem, plugin.entry.needs.missing)
+        _write_signature(folder / EXCHANGED["signature"], problem)
+        ended = run(_arguments(plugin, problem, folder), folder, plugin.entry.timeout, problem.context)
+        output = folder / EXCHANGED["output"]
+        try:
+            if ended.failure:
+                raise InputError(f"the command {ended.failure}")
+            if not output.is_file():
+                raise InputError(f"the command wrote nothing to {{output}}, which is {output.name} in its folder")
+            fit = checked(from_table(output, problem), problem, plugin.entry.returns or "score")
+        except InputError as error:
+            tail = "\n".join(ended.log.strip().splitlines()[-_TAIL_LINES:])[-_TAIL_CHARACTERS:]
+            cause = f"{error}; its log ends:\n{tail}" if tail else str(error)
+            # Without the temporary folder, jobs that fail alike have one reason.
+            raise PluginError(f"{plugin.name}: {cause}".replace(str(folder), "."), ended.log) from None
+    return replace(fit, tables={"log": pl.DataFrame({"line": ended.log.splitlines()}, {"line": pl.String})})
+
+
+def _arguments(plugin: Plugin[PluginMethod], problem: Problem, folder: Path) -> list[str]:
+    values = {name: as_text(value) for name, value in plugin.options.items()}
+    values |= {name: str(folder / file) for name, file in EXCHANGED.items()}
+    # R's seeds have 31 bits.
+    values |= {"seed": str(problem.seed % 2**31), "threads": str(problem.context.threads)}
+    values |= {"folder": str(folder), "spec_dir": str(plugin.base)}
+
+    def filled(argument: str) -> str:
+        text = PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), argument)
+        for part, file in files_named([text], plugin.base).items():
+            if not (folder / part).is_file() or ".." in Path(part).parts:  # It was not packed.
+                return text.removesuffix(part) + str(file)
+        return text
+
+    program, *rest = map(filled, plugin.entry.command or ())
+    return [str(folder / program) if (folder / program).is_file() else program, *rest]
+
+
+def _write_expression(path: Path, problem: Problem, gaps: bool) -> None:
+    """Every gene, not only the signature's: a program may rank or scale over them."""
+    whole = problem.whole_table()
+    kept = slice(None) if gaps else np.flatnonzero(~np.isnan(whole.values).any(axis=1))
+    _write_matrix(path, whole.genes[kept], problem.samples, whole.values[kept])
+
+
+def _write_signature(path: Path, problem: Problem) -> None:
+    if problem.pairs is not None:
+        types, (rows, up, down) = pl.Series(problem.cell_types), problem.pairs.T
+        pairs = pl.DataFrame({"up": types.gather(up), "down": types.gather(down), "gene": problem.genes.gather(rows)})
+        pairs.write_csv(path, separator="\t")
+    else:
+        values = problem.marker_flags.astype(float) if problem.profiles is None else problem.profiles
+        _write_matrix(path, problem.genes, problem.cell_types, values)
+
+
+def _write_matrix(path: Path, genes: pl.Series, columns: Sequence[str], values: Floats) -> None:
+    # The header is a row of its own, because a sample may be called `gene`.
+    header = pl.DataFrame([("gene", *columns)], orient="row")
+    body = pl.from_numpy(values, orient="row").fill_nan(None).insert_column(0, genes.alias("gene"))
+    with path.open("wb") as file:
+        for part in header, body:
+            part.write_csv(file, separator="\t", include_header=False, null_value="NA")

@@ -1,0 +1,169 @@
+"""Checks a plug-in, hashes its files and packs them to travel with its jobs. None of this runs the user's code."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from decomix.jobs.graph import file_hash
+from decomix.plugins.model import PluginDataset, PluginError, PluginKeys, PluginMethod, PluginMetric
+from decomix.plugins.sources import Location, locate, require_function, source_files, with_local_imports
+
+Entry = TypeVar("Entry", bound=PluginKeys, covariant=True)
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PLACEHOLDERS = ("expression", "signature", "output", "folder", "spec_dir", "seed", "threads")
+# The names in a command's working folder, which no file of the user's may take.
+EXCHANGED = {"expression": "expression.tsv", "signature": "signature.tsv", "output": "deconvoluted.tsv"}
+# A larger file is used where it is, so a cluster's workers must be able to see it.
+_LARGEST_PACKED = 8_000_000
+
+
+@dataclass(frozen=True)
+class Plugin(Generic[Entry]):
+    """All that a worker needs to run a plug-in."""
+
+    name: str
+    entry: Entry
+    options: Mapping[str, Any]
+    base: Path
+    location: Location | None
+    # By path within `folder`.
+    files: Mapping[str, bytes] = field(repr=False)
+    # Stands for all the rest in a job's key.
+    fingerprint: str
+
+    @property
+    def folder(self) -> Path:
+        return _folder(self.location, self.base)
+
+    def unpack(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+            (folder / name).chmod(0o700)
+
+
+def _folder(location: Location | None, base: Path) -> Path:
+    return base if location is None or location.installed else location.root
+
+
+def problems(entry: PluginKeys, base: Path, options: Mapping[str, Any] | None = None) -> list[tuple[str, str]]:
+    """What is wrong with an entry, each with the key at fault."""
+    found = [("files", f"no such file: {base / name}") for name in entry.files or () if not _is_file(base / name)]
+    if entry.function:
+        try:
+            require_function(locate(entry.function, base))
+        except PluginError as error:
+            found.append(("function", str(error)))
+    if isinstance(entry, PluginMethod) and entry.command:
+        return found + _command_problems(entry, entry.command, base, options or {})
+    if isinstance(entry, PluginMethod) and entry.timeout != PluginMethod.model_fields["timeout"].default:
+        found.append(("timeout", "only a `command` can be timed out"))
+    return found
+
+
+def _command_problems(
+    entry: PluginMethod, command: list[str], base: Path, options: Mapping[str, Any]
+) -> list[tuple[str, str]]:
+    found = [("function", "give only one of: function, command")] if entry.function else []
+    if entry.needs.joint or entry.needs.gene_tables:
+        found.append(("needs", "a command is given one table and one signature: no `joint` or `gene_tables`"))
+    used = {name for argument in command for name in PLACEHOLDER.findall(argument)}
+    for name in sorted(used - {*PLACEHOLDERS, *options}):
+        # Other words in braces may belong to the program's own language.
+        for meant in get_close_matches(name, [*PLACEHOLDERS, *options], n=1, cutoff=0.8):
+            found.append(("command", f"unknown placeholder {{{name}}}; did you mean {{{meant}}}?"))
+    for name, value in options.items():
+        if name in PLACEHOLDERS:
+            found.append((name, f"decomix fills in {{{name}}} itself; give this option another name"))
+        elif name not in used:
+            found.append((name, f"unknown key; as an option, it must appear in the command as {{{name}}}"))
+        elif not isinstance(value, str | int | float):
+            found.append((name, "an option of a command is one word or number"))
+    if not (_is_file(_named(command[0], base)) or shutil.which(command[0])):
+        found.append(("command", f"no program {command[0]!r} on the PATH, or in {base}"))
+    for argument in command[1:]:
+        if re.fullmatch(r"(\{spec_dir\}/|(\.\.?/)*)[\w.-]+\.(py|r|jl|pl|sh)", argument, re.IGNORECASE):
+            # A container may hold scripts of its own.
+            contained = Path(command[0]).stem in ("docker", "podman", "apptainer", "singularity")
+            if not contained and not _is_file(_named(argument, base)):
+                found.append(("command", f"no such file: {_named(argument, base)}"))
+    return found
+
+
+def _named(argument: str, base: Path) -> Path:
+    return base / argument.replace("{spec_dir}", str(base))
+
+
+def _is_file(path: Path) -> bool:
+    # Unlike `Path.is_file`, it takes an argument that is too long to be a name.
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def files_named(words: Iterable[object], base: Path) -> dict[str, Path]:
+    """Those arguments, or their parts after an equals sign, that name a file from the spec's folder."""
+    parts = {part for word in words if isinstance(word, str) for part in (word, word.partition("=")[2])}
+    named = {part: _named(part, base) for part in parts if Path(part).name not in EXCHANGED.values()}
+    return {part: file for part, file in named.items() if _is_file(file)}
+
+
+def pack(name: str, entry: Entry, base: Path, options: Mapping[str, Any] | None = None) -> Plugin[Entry]:
+    """`entry` may be a spec's whole entry; only the keys of the plug-in are kept."""
+    options, base = dict(options or {}), base.absolute()
+    kind = next(kind for kind in (PluginMethod, PluginMetric, PluginDataset) if isinstance(entry, kind))
+    keys: Any = kind.model_construct(**{key: getattr(entry, key) for key in kind.model_fields})
+    command = getattr(keys, "command", None) or []
+    location = locate(entry.function, base) if entry.function else None
+    words = [*command, *options.values(), *getattr(keys, "arguments", {}).values()]
+    files = {base / listed for listed in entry.files or ()} | set(files_named(words, base).values())
+    for script in [file for file in files if command and file.suffix == ".py"]:
+        files |= with_local_imports({script}, script.parent)
+    if location is not None:
+        files |= source_files(location)
+    folder = _folder(location, base)
+    # An installed package or program is on the workers already.
+    packed = {
+        file.relative_to(folder).as_posix(): file.read_bytes()
+        for file in files
+        if file.is_relative_to(folder) and ".." not in file.relative_to(folder).parts
+        if file.stat().st_size <= _LARGEST_PACKED
+        and not (location and location.installed and file.is_relative_to(location.root))
+    }
+    if command and (program := shutil.which(command[0])):
+        files.add(Path(program))
+    identity = [name, keys.model_dump(mode="json"), options, _hashes(files)]
+    if kind is PluginDataset and entry.files is None:
+        # Nothing says what the loader reads, so nothing can say that its table is unchanged.
+        identity.append(uuid.uuid4().hex)
+    return Plugin(name, keys, options, base, location, packed, _digest(identity))
+
+
+def registered_fingerprint(function: Callable[..., Any]) -> str | None:
+    """For the key of a job that uses a registered method, metric or cohort; None for those of decomix itself."""
+    module = getattr(function, "__module__", None) or ""
+    package = module.partition(".")[0]
+    if package == "decomix":
+        return None
+    offered = (point for group in ("methods", "metrics", "cohorts") for point in entry_points(group=f"decomix.{group}"))
+    if any(point.module.partition(".")[0] == package for point in offered):
+        return _digest(_hashes(source_files(locate(f"{module}:function", Path(os.devnull)))))
+    # Defined in this process, where anything that it refers to may have changed since the last run.
+    return uuid.uuid4().hex
+
+
+def _hashes(files: Iterable[Path]) -> list[tuple[str, str]]:
+    """By name and content, so that moving the spec's folder keeps its results."""
+    return sorted((file.name, file_hash(file)) for file in files)
+
+
+def _digest(identity: object) -> str:
+    return hashlib.blake2b(json.dumps(identity, sort_keys=True, default=repr).encode(), digest_size=16).hexdigest()
