@@ -7,14 +7,15 @@ use rayon::prelude::*;
 use super::fractions::{self, Fractions, Slabs, SpikeAndSlab};
 use super::lanes::{LANES, LaneRandom, Lanes};
 use super::model::Model;
-use super::profiles::{self, Profiles, Step};
+use super::profiles::{self, Profiles};
 use super::regression::{Design, Pass};
+use super::schedule::Step;
 use crate::random::{Generator, stream};
 
 /// tau of the repulsive prior exp(-tau / gap^2).
 const REPULSION: f64 = 2.0;
 /// About where the margin settles with a few hundred markers, so that little of the burn-in goes on it.
-const FIRST_MARGIN: f32 = 2.0;
+const FIRST_MARGIN: f32 = 0.3;
 /// Multiplications that are worth handing to another thread.
 const TASK_WORK: usize = 4_000_000;
 
@@ -24,7 +25,7 @@ pub struct Chain<'a> {
     pub profiles: Vec<Profiles>,
     priors: Vec<SpikeAndSlab>,
     /// The least gap that the slice variable of the repulsive prior allows.
-    pub margin: f32,
+    margin: f32,
     of_profiles: Design,
     of_fractions: Design,
     random: Generator,
@@ -37,7 +38,7 @@ impl<'a> Chain<'a> {
         Self {
             model,
             fractions: model.by_sample.tiles.iter().map(|_| Fractions::new(types, tile_random())).collect(),
-            profiles: model.genes.iter().map(|genes| Profiles::new(genes, FIRST_MARGIN, tile_random())).collect(),
+            profiles: model.genes.iter().map(|genes| Profiles::new(genes, tile_random())).collect(),
             priors: vec![SpikeAndSlab::new(0.5, 2.0); types],
             margin: FIRST_MARGIN,
             of_profiles: Design::new(&model.by_sample, model.gene_order.len(), types),
@@ -46,9 +47,9 @@ impl<'a> Chain<'a> {
         }
     }
 
-    pub fn sweep(&mut self, jitter: f32, heat: f32) {
-        self.draw_fractions(jitter);
-        self.draw_profiles(jitter, heat);
+    pub fn sweep(&mut self, step: Step) {
+        self.draw_fractions(step.jitter);
+        self.draw_profiles(step);
     }
 
     fn draw_fractions(&mut self, jitter: f32) {
@@ -69,16 +70,15 @@ impl<'a> Chain<'a> {
         }
     }
 
-    fn draw_profiles(&mut self, jitter: f32, heat: f32) {
+    fn draw_profiles(&mut self, step: Step) {
         const UNWEIGHTED: Lanes = Lanes::splat(1.0);
         let (layout, design) = (&self.model.by_gene, &mut self.of_fractions);
         let grain = grain(self.model.sample_order.len(), self.model.types);
         design.load(self.fractions.iter().map(|tile| (&tile.values[..], &UNWEIGHTED)));
         design.compute_grams(layout, grain);
-        let step = Step { margin: self.margin, jitter, heat };
         let tiles = self.profiles.par_iter_mut().zip(&self.model.genes).zip(&layout.tiles).with_min_len(grain);
         tiles.for_each_init(Pass::default, |pass, ((state, genes), tile)| {
-            profiles::update(state, genes, tile, design, pass, step);
+            profiles::update(state, genes, tile, design, pass, step, self.margin);
         });
         // The slice variable is kept as minus its logarithm, since it underflows.
         let least_gap = f64::from(self.profiles.iter().map(|tile| tile.least_gap).fold(f32::INFINITY, f32::min));

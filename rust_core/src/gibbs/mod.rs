@@ -9,6 +9,7 @@ mod normal;
 mod order;
 mod profiles;
 mod regression;
+mod schedule;
 mod summary;
 mod truncated;
 
@@ -19,6 +20,7 @@ use rayon::prelude::*;
 use self::chain::Chain;
 use self::lanes::LANES;
 use self::model::Model;
+use self::schedule::Step;
 use self::summary::{BATCHES, Sums, Tails, pool_profiles, pool_shares};
 use crate::control::{Cancel, Result, require};
 use crate::random::stream;
@@ -92,10 +94,6 @@ fn validate(data: &Data, settings: &Settings) -> Result<()> {
     require(settings.iterations.saturating_sub(settings.burn_in) >= BATCHES, "too few sweeps follow the burn-in")
 }
 
-fn env(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 fn run(
     model: &Model,
     settings: &Settings,
@@ -105,22 +103,15 @@ fn run(
     cancel: &Cancel,
 ) -> Result<Sums> {
     let mut chain = Chain::new(model, stream(settings.seed, index as u64));
-    let jitter = if settings.overrelax { env("GJ", 0.05) } else { 1.0 };
-    let (m0, m1, pw) = (env("GA", 2.0), env("GB", 0.1), env("GP", 1.0));
-    let heat = env("GH", 1.0);
     for sweep in 0..settings.burn_in {
         cancel.check()?;
-        let progress = sweep as f32 / settings.burn_in as f32;
-        let m = m1 + (m0 - m1) * (1.0 - progress / 0.8).max(0.0).powf(pw);
-        if progress < 0.8 {
-            chain.margin = m;
-        }
-        chain.sweep(if progress < 0.05 { 1.0 } else { jitter }, heat.powf((1.0 - progress / 0.8).max(0.0)));
+        chain.sweep(Step::at(sweep, settings, model.sample_order.len()));
     }
+    let step = Step::at(settings.burn_in, settings, model.sample_order.len());
     let (mut sums, kept) = (Sums::new(model), settings.iterations - settings.burn_in);
     for sweep in 0..kept {
         cancel.check()?;
-        chain.sweep(jitter, 1.0);
+        chain.sweep(step);
         sums.add_shares(model, &chain);
         let ends_one_of = |parts: usize| (sweep + 1) * parts / kept > sweep * parts / kept;
         if ends_one_of(thinned) {

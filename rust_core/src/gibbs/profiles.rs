@@ -8,15 +8,20 @@ use super::lanes::{LANES, LaneRandom, Lanes, max, min};
 use super::layout::Tile;
 use super::order::{Neighbours, Order};
 use super::regression::{Design, Pass};
+use super::schedule::Step;
 use super::truncated::Truncated;
 use super::{VARIANCE_RATE, VARIANCE_SHAPE};
 
+/// The rise of a gene's marker pattern at each constraint, in standard deviations of its prior.
+const PATTERN_STEP: f32 = 1.5;
+
 /// What is fixed about one tile of genes.
 pub struct Genes {
+    /// The first three have one entry a type.
     neighbours: Vec<Neighbours>,
-    /// One entry a type.
     prior_means: Vec<Lanes>,
-    levels: Vec<Lanes>,
+    /// What the markers alone suggest: the gene's mean, with a step up at each constraint.
+    pattern: Vec<Lanes>,
     squares: Lanes,
     /// One entry a gene: its noise precision, up to the rate.
     precisions: Vec<Gamma<f32>>,
@@ -26,15 +31,26 @@ impl Genes {
     /// `orders` and `observed` (how many samples) have one entry a gene.
     pub fn new(tile: &Tile, orders: &[&Order], observed: &[usize], prior_means: Vec<Lanes>) -> Self {
         let types = prior_means.len();
-        let mut levels = vec![Lanes::ZERO; types];
-        for (lane, order) in orders.iter().enumerate() {
-            levels.iter_mut().zip(order.levels(types)).for_each(|(levels, level)| levels[lane] = level as f32);
+        let sum =
+            |lane: usize, power| tile.values.iter().map(|row| f64::from(row[lane]).powi(power)).sum::<f64>() as f32;
+        let mut pattern = vec![Lanes::ZERO; types];
+        for (lane, (order, &count)) in orders.iter().zip(observed).enumerate() {
+            let levels = order.levels(types);
+            let (mean, middle) =
+                (sum(lane, 1) / count.max(1) as f32, levels.iter().sum::<usize>() as f32 / types as f32);
+            for (pattern, level) in pattern.iter_mut().zip(levels) {
+                pattern[lane] = mean + PATTERN_STEP * (level as f32 - middle);
+            }
         }
-        let squares = Lanes::from_fn(|i| tile.values.iter().map(|row| f64::from(row[i]).powi(2)).sum::<f64>() as f32);
         let precision =
             |&count: &usize| Gamma::new(VARIANCE_SHAPE + count as f32 / 2.0, 1.0).expect("a positive shape");
-        let neighbours = Neighbours::of_tile(types, orders.iter().copied());
-        Self { neighbours, prior_means, levels, squares, precisions: observed.iter().map(precision).collect() }
+        Self {
+            neighbours: Neighbours::of_tile(types, orders.iter().copied()),
+            prior_means,
+            pattern,
+            squares: Lanes::from_fn(|lane| sum(lane, 2)),
+            precisions: observed.iter().map(precision).collect(),
+        }
     }
 }
 
@@ -50,19 +66,21 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    /// Start about each gene's prior level, with every constraint met by more than `margin`.
-    pub fn new(genes: &Genes, margin: f32, random: LaneRandom) -> Self {
-        let types = genes.levels.len() as f32;
-        let mut centre = Lanes::ZERO;
-        genes.prior_means.iter().for_each(|means| centre.add_scaled(means, 1.0 / types));
-        genes.levels.iter().for_each(|levels| centre.add_scaled(levels, -2.0 * margin / types));
-        let means = genes.levels.iter().map(|level| Lanes::from_fn(|i| centre[i] + 2.0 * margin * level[i])).collect();
-        Self { means, precision: Lanes::splat(1.0), least_gap: margin, random }
+    pub fn new(genes: &Genes, random: LaneRandom) -> Self {
+        Self { means: genes.pattern.clone(), precision: Lanes::splat(1.0), least_gap: PATTERN_STEP, random }
     }
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub fn update(state: &mut Profiles, genes: &Genes, tile: &Tile, design: &Design, pass: &mut Pass, step: Step) {
+pub fn update(
+    state: &mut Profiles,
+    genes: &Genes,
+    tile: &Tile,
+    design: &Design,
+    pass: &mut Pass,
+    step: Step,
+    margin: f32,
+) {
     let Profiles { means, precision, random, .. } = state;
     let (mut squares, mut gaps) = (genes.squares, Lanes::splat(f32::INFINITY));
     pass.begin(tile, design, means);
@@ -74,10 +92,12 @@ pub fn update(state: &mut Profiles, genes: &Genes, tile: &Tile, design: &Design,
         let (final_floor, final_ceiling) = (floor, ceiling);
         neighbours.tighten(1, means, &mut floor, &mut ceiling);
         let target = Truncated {
-            linear: Lanes::from_fn(|i| likelihood.linear[i].mul_add(precision[i], prior[i])),
-            precision: Lanes::from_fn(|i| likelihood.quadratic[i].mul_add(precision[i], 1.0)),
-            lower: Lanes::from_fn(|i| floor[i] + step.margin),
-            upper: Lanes::from_fn(|i| ceiling[i] - step.margin),
+            linear: Lanes::from_fn(|i| {
+                likelihood.linear[i].mul_add(precision[i], genes.pattern[k][i].mul_add(step.pull, prior[i]))
+            }),
+            precision: Lanes::from_fn(|i| likelihood.quadratic[i].mul_add(precision[i], 1.0 + step.pull)),
+            lower: Lanes::from_fn(|i| floor[i] + margin),
+            upper: Lanes::from_fn(|i| ceiling[i] - margin),
         };
         let (before, mean) = (means[k], &mut means[k]);
         target.step(mean, step.jitter, random);
@@ -89,14 +109,7 @@ pub fn update(state: &mut Profiles, genes: &Genes, tile: &Tile, design: &Design,
     }
     pass.add_ragged_squares(tile, design, &mut squares);
     for (i, gamma) in genes.precisions.iter().enumerate() {
-        precision[i] = step.heat * random.scalar.sample(gamma) / (VARIANCE_RATE + max(squares[i], 0.0) / 2.0);
+        precision[i] = random.scalar.sample(gamma) / (VARIANCE_RATE + max(squares[i], 0.0) / 2.0);
     }
     state.least_gap = gaps.iter().copied().fold(f32::INFINITY, min);
-}
-
-#[derive(Clone, Copy)]
-pub struct Step {
-    pub margin: f32,
-    pub jitter: f32,
-    pub heat: f32,
 }
