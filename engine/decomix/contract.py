@@ -1,0 +1,160 @@
+"""What every method must do, checked on small simulated mixtures."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decomix._core import Context
+from decomix.data.table import Table
+from decomix.deconvolution.result import Deconvolution
+from decomix.deconvolution.runner import parse_options, run_method
+from decomix.methods.base import METHODS, Fit, Method, Options, Problem
+from decomix.metrics import compare
+from decomix.signatures.signature import Profiles, Signature
+from decomix.vocabulary import Floats
+
+TYPES, MARKERS, SIGNATURE_GENES, GENES, SAMPLES = 4, 25, 200, 400, 24
+LEAST_CORRELATION = 0.7
+# As a share of the largest estimate.
+ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    detail: str
+
+
+def check_method(method: str | Method, options: Mapping[str, Any] | None = None) -> list[Check]:
+    """Run every check. A method that raises fails that check, with the error as the detail."""
+    chosen = METHODS[method] if isinstance(method, str) else method
+    trial, checks = _Trial(chosen, parse_options(chosen, options or {})), []
+    for name, check in CHECKS.items():
+        try:
+            passed, detail = check(trial)
+        except Exception as error:
+            passed, detail = False, f"{type(error).__name__}: {error}"
+        checks.append(Check(name, bool(passed), detail))
+    return checks
+
+
+class _Trial:
+    """A method, with mixtures so easy that any sound method follows them."""
+
+    def __init__(self, method: Method, options: Options) -> None:
+        self.method, self.options, self.generator = method, options, np.random.default_rng(0)
+        profiles = self.generator.lognormal(4, 0.7, (GENES, 1)) * self.generator.lognormal(0, 0.1, (GENES, TYPES))
+        marked = np.arange(TYPES * MARKERS)
+        profiles[marked] /= 4
+        profiles[marked, marked % TYPES] *= 40
+        self.truth = self.generator.dirichlet(np.full(TYPES, 2), SAMPLES).T
+        values = profiles @ self.truth * self.generator.lognormal(0, 0.05, (GENES, SAMPLES))
+        genes, samples = pl.Series([f"G{i}" for i in range(GENES)]), tuple(f"S{i}" for i in range(SAMPLES))
+        self.table = Table("simulated mixtures", genes, samples, values, assay="rna", scale="linear")
+        matrix = Profiles(genes[:SIGNATURE_GENES], profiles[:SIGNATURE_GENES])
+        self.signature = Signature("simulated", tuple(f"type {i}" for i in range(TYPES)), matrix, assay="rna")
+
+    def run(
+        self, table: Table | None = None, *, threads: int = 2, seed: int = 1, method: Method | None = None
+    ) -> Deconvolution:
+        table = table or self.table
+        # Copies keep a method that writes to its input from failing every other check too.
+        tables, context = [replace(table, values=table.values.copy())], Context(threads)
+        method = method or self.method
+        return run_method(tables, self.signature, method, self.options, seed=seed, context=context, exact_genes=True)
+
+    @cached_property
+    def result(self) -> Deconvolution:
+        return self.run()
+
+    def follows_truth(self, values: Floats) -> tuple[bool, str]:
+        worst = compare(values[:TYPES], self.truth, "pearson", by="cell_type").min()
+        detail = f"the worst cell type has r = {worst:.3f} with the truth; {LEAST_CORRELATION} is needed"
+        return worst >= LEAST_CORRELATION, detail
+
+    def change(self, values: Floats) -> float:
+        return float(np.abs(values - self.result.values).max() / np.abs(self.result.values).max())
+
+    def unchanged(self, values: Floats, allowed: float = 0) -> tuple[bool, str]:
+        change = self.change(values)
+        return change <= allowed, f"estimates change by {change:.2g} of the largest; {allowed:.2g} is allowed"
+
+
+def _shape(trial: _Trial) -> tuple[bool, str]:
+    values = trial.result.values
+    nulls = np.isnan(values).sum()
+    return nulls == 0, f"{len(values)} cell types x {values.shape[1]} samples, with {nulls} nulls"
+
+
+def _kind(trial: _Trial) -> tuple[bool, str]:
+    kind, values = trial.result.kind, trial.result.values
+    if kind == "score":
+        return np.isfinite(values).all(), "scores need only be finite"
+    sums = values.sum(axis=0)
+    least_sum = 1 - ROUNDING if kind == "share" else 0
+    passed = (
+        kind in ("share", "fraction") and values.min() >= 0 and least_sum <= sums.min() <= sums.max() <= 1 + ROUNDING
+    )
+    return passed, f"the least {kind} is {values.min():.3g}, and samples sum to {sums.min():.4g} to {sums.max():.4g}"
+
+
+def _gene_order(trial: _Trial) -> tuple[bool, str]:
+    return trial.unchanged(trial.run(trial.table.take_genes(trial.generator.permutation(GENES))).values, ROUNDING)
+
+
+def _sample_order(trial: _Trial) -> tuple[bool, str]:
+    order = trial.generator.permutation(SAMPLES)
+    shuffled = trial.run(trial.table.take_samples(order.tolist())).values[:, np.argsort(order)]
+    between_seeds = trial.change(trial.run(seed=2).values) if trial.method.random else 0
+    return trial.unchanged(shuffled, ROUNDING + 3 * between_seeds)
+
+
+def _missing_values(trial: _Trial) -> tuple[bool, str]:
+    # Half the genes stay complete, for methods that take no gaps.
+    gaps = (trial.generator.random((GENES, SAMPLES)) < 0.3) & (trial.generator.random((GENES, 1)) < 0.5)
+    result = trial.run(replace(trial.table, values=np.where(gaps, np.nan, trial.table.values)))
+    if nulls := np.isnan(result.values).sum():
+        return False, f"{nulls} estimates are null although every cell type has markers in every sample"
+    return trial.follows_truth(result.values)
+
+
+def _bad_samples(trial: _Trial) -> tuple[bool, str]:
+    values = np.column_stack([np.full(GENES, np.nan), np.zeros(GENES), trial.table.values])
+    result = trial.run(replace(trial.table, samples=("empty", "zero", *trial.table.samples), values=values))
+    statuses = result.diagnostics["status"].to_list()
+    if statuses != ["failed"] * 2 + ["ok"] * SAMPLES:
+        return False, f"an empty and an all-zero sample should fail alone, but {statuses.count('ok')} samples are ok"
+    return trial.follows_truth(result.values[:, 2:])
+
+
+def _inputs_untouched(trial: _Trial) -> tuple[bool, str]:
+    written: list[str] = []
+
+    def watched(problem: Problem, options: Options) -> Fit:
+        before = {name: value.copy() for name, value in vars(problem).items() if isinstance(value, np.ndarray)}
+        whole = problem.whole_table().values.copy()
+        fit = trial.method.solve(problem, options)
+        written.extend(name for name, old in before.items() if not np.array_equal(old, getattr(problem, name)))
+        written.extend([] if np.array_equal(whole, problem.whole_table().values) else ["whole_table()"])
+        return fit
+
+    trial.run(method=replace(trial.method, solve=watched))
+    return not written, f"it wrote to {', '.join(written) or 'nothing'}"
+
+
+CHECKS: dict[str, Callable[[_Trial], tuple[bool, str]]] = {
+    "shape": _shape,
+    "kind": _kind,
+    "known mixture": lambda trial: trial.follows_truth(trial.result.values),
+    "gene order": _gene_order,
+    "thread count": lambda trial: trial.unchanged(trial.run(threads=1).values),
+    "sample order": _sample_order,
+    "missing values": _missing_values,
+    "bad samples": _bad_samples,
+    "inputs untouched": _inputs_untouched,
+}
