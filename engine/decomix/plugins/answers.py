@@ -87,7 +87,7 @@ def checked(fit: Fit, problem: Problem, declared: Kind) -> Fit:
         short = (kind == "share") & ~empty & ~null.any(axis=0) & (totals < 1 - _SUM_TOLERANCE)
         negative = (values < -_NEGATIVE_TOLERANCE).any(axis=0)
         for column in np.flatnonzero(negative | short | (totals > 1 + _SUM_TOLERANCE))[:1]:
-            fault = "has a negative value" if negative[column] else f"sums to {totals[column]:.3g}"
+            fault = "has a negative value" if np.nanmin(values[:, column]) < 0 else f"sums to {totals[column]:.3g}"
             raise InputError(
                 f"it declares a {kind}, but {problem.samples[column]} {fault}; correct that, or declare a score"
             )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from decomix.data.table import labelled_frame
 from decomix.errors import InputError
 from decomix.methods.base import Fit, Problem
 from decomix.plugins.answers import checked, from_table
@@ -78,9 +79,4 @@ def _write_signature(path: Path, problem: Problem) -> None:
 
 
 def _write_matrix(path: Path, genes: pl.Series, columns: Sequence[str], values: Floats) -> None:
-    # The header is a row of its own, because a sample may be called `gene`.
-    header = pl.DataFrame([("gene", *columns)], orient="row")
-    body = pl.from_numpy(values, orient="row").fill_nan(None).insert_column(0, genes.alias("gene"))
-    with path.open("wb") as file:
-        for part in header, body:
-            part.write_csv(file, separator="\t", include_header=False, null_value="NA")
+    labelled_frame("gene", genes, columns, values).write_csv(path, separator="\t", null_value="NA")

@@ -6,16 +6,16 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from decomix.jobs.graph import file_hash
 from decomix.plugins.model import PluginDataset, PluginError, PluginKeys, PluginMethod, PluginMetric
 from decomix.plugins.sources import Location, locate, require_function, source_files, with_local_imports
+from decomix.registry import Registry
 
 Entry = TypeVar("Entry", bound=PluginKeys, covariant=True)
 
@@ -116,7 +116,7 @@ def files_named(words: Iterable[object], base: Path) -> dict[str, Path]:
     return {part: file for part, file in named.items() if _is_file(file)}
 
 
-def pack(name: str, entry: Entry, base: Path, options: Mapping[str, Any] | None = None) -> Plugin[Entry]:
+def pack(name: str, entry: PluginKeys, base: Path, options: Mapping[str, Any] | None = None) -> Plugin[Any]:
     """`entry` may be a spec's whole entry; only the keys of the plug-in are kept."""
     options, base = dict(options or {}), base.absolute()
     kind = next(kind for kind in (PluginMethod, PluginMetric, PluginDataset) if isinstance(entry, kind))
@@ -147,15 +147,12 @@ def pack(name: str, entry: Entry, base: Path, options: Mapping[str, Any] | None 
     return Plugin(name, keys, options, base, location, packed, _digest(identity))
 
 
-def registered_fingerprint(function: Callable[..., Any]) -> str | None:
+def registered_fingerprint(registry: Registry[Any], name: str) -> str | None:
     """For the key of a job that uses a registered method, metric or cohort; None for those of decomix itself."""
-    module = getattr(function, "__module__", None) or ""
-    package = module.partition(".")[0]
-    if package == "decomix":
+    if registry.is_built_in(name):
         return None
-    offered = (point for group in ("methods", "metrics", "cohorts") for point in entry_points(group=f"decomix.{group}"))
-    if any(point.module.partition(".")[0] == package for point in offered):
-        return _digest(_hashes(source_files(locate(f"{module}:function", Path(os.devnull)))))
+    if module := registry.entry_point_module(name):
+        return _digest(_hashes(source_files(locate(f"{module}:{name}", Path(os.devnull)))))
     # Defined in this process, where anything that it refers to may have changed since the last run.
     return uuid.uuid4().hex
 

@@ -88,7 +88,8 @@ def _code_under(folder: Path) -> set[Path]:
 
 def with_local_imports(files: set[Path], root: Path) -> set[Path]:
     """The files, and every module or package in `root` that they import, directly or not."""
-    found, waiting, seen = set(files), list(files), set()
+    found, waiting = set(files), list(files)
+    seen: set[str] = set()
     while waiting:
         for name in _imported(waiting.pop()) - seen:
             seen.add(name)

@@ -1,0 +1,40 @@
+"""Exact mixtures with known shares, and a way to run a plug-in on them."""
+
+import textwrap
+
+import numpy as np
+import polars as pl
+
+from decomix._core import Context
+from decomix.data.table import Table
+from decomix.deconvolution.runner import parse_options, run_method
+from decomix.plugins.methods import resolve
+from decomix.plugins.model import PluginMethod
+from decomix.plugins.packing import pack, problems
+from decomix.signatures.signature import Profiles, Signature
+
+# Names that R rewrites.
+TYPES = ("B cells", "CD4+ T-cells", "NK (resting)")
+SAMPLES = ("C3L-00006", "01BR001", "7", "a b")
+SHARES = np.random.default_rng(0).dirichlet(np.ones(3), 4).T
+PROFILES = np.random.default_rng(1).uniform(1, 2, (30, 3)) + 100 * np.tile(np.eye(3), (10, 1))
+GENES = pl.Series([f"G{index:02}" for index in range(32)])
+SIGNATURE = Signature("three", TYPES, Profiles(GENES[:30], PROFILES))
+TABLE = Table("mixtures", GENES, SAMPLES, np.vstack([PROFILES @ SHARES, np.ones((2, 4))]), "rna", "linear")
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text))
+
+
+def packed(base, options=None, **keys):
+    entry = PluginMethod(**keys)
+    assert problems(entry, base, options) == []
+    return pack("mine", entry, base, options)
+
+
+def solve(plugin, table=TABLE, context=None):
+    method = resolve(plugin)
+    options = parse_options(method, plugin.options)
+    return run_method([table], SIGNATURE, method, options, seed=7, context=context or Context(1), exact_genes=True)
