@@ -46,6 +46,11 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("decomix", appauthor=False)
 
 
+def data_places() -> tuple[str | None, str | None]:
+    """The settings that decide which published files are at hand, as a key for what is derived from them."""
+    return os.environ.get("DECOMIX_DATA"), os.environ.get("DECOMIX_CACHE")
+
+
 def offline() -> bool:
     return os.environ.get("DECOMIX_OFFLINE", "").lower() not in ("", "0", "false", "no")
 

@@ -154,7 +154,8 @@ def name_genes(table: Table, *, exact_genes: bool) -> Table:
     """The table with one row for each gene, under its approved symbol unless `exact_genes`."""
     if not exact_genes:
         mapped = map_names(table.genes)
-        table = replace(table, genes=mapped.names).noting(*mapped.notes)
+        lost = table.contaminants and tuple(map_names(pl.Series(table.contaminants)).names)
+        table = replace(table, genes=mapped.names, contaminants=lost).noting(*mapped.notes)
     return collapse(table)
 
 

@@ -50,7 +50,7 @@ def read_matrix(sheet: Sheet, name_column: str | None = None) -> Matrix:
             f"{sheet.source}: it has one column ({listing(header)[:60]!r}), but needs names and values, "
             "separated by tabs, commas or semicolons"
         )
-    words = [column for column in range(1 if sheet.only_numbers else len(header)) if _holds_words(sheet, column)]
+    words = [column for column in range(1 if sheet.only_numbers else len(header)) if holds_words(sheet, column)]
     names = sheet.require(name_column) if name_column else _name_column(sheet, words)
     described = [column for column, name in enumerate(header) if not name or name.lower() in _DESCRIPTIVE]
     aside = {*words, *described, *([0] if _counts_rows(sheet) else [])} - {names}
@@ -88,7 +88,7 @@ def refuse_damaged_names(source: str, names: pl.Series) -> None:
         raise InputError(f"{source}: the name {name[:40]!r} spans lines; a quote is not closed, or a cell has a break")
 
 
-def _holds_words(sheet: Sheet, column: int) -> bool:
+def holds_words(sheet: Sheet, column: int) -> bool:
     words = False
     for cell in sheet.first_cells(column):
         if is_number(cell):

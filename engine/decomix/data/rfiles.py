@@ -3,7 +3,11 @@
 import warnings
 from typing import Any
 
+import polars as pl
+
+from decomix.data.cache import derived
 from decomix.data.downloads import fetch
+from decomix.data.table import labelled_frame
 
 
 def read_r(file: str) -> Any:
@@ -12,3 +16,13 @@ def read_r(file: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # It warns of each S4 class that it returns as a plain namespace.
         return (rdata.read_rds if file.endswith(".rds") else rdata.read_rda)(fetch(file))
+
+
+def r_frame(file: str, member: str, label: str) -> pl.DataFrame:
+    """A numeric data frame inside an R file, with its row names as the column `label`."""
+
+    def convert() -> pl.DataFrame:
+        frame = read_r(file)[member]
+        return labelled_frame(label, list(map(str, frame.index)), list(map(str, frame.columns)), frame.to_numpy(float))
+
+    return derived(file, f"{member}-1", convert)

@@ -1,11 +1,13 @@
 """From a name, file or frame to a signature whose genes are named as a table's are."""
 
+import functools
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from decomix.data.identifiers import best_rows, map_names
+from decomix.data.downloads import data_places
+from decomix.data.identifiers import best_rows, map_names, mapping_available
 from decomix.data.sheets.opening import Source, as_path
 from decomix.errors import InputError, unknown_name
 from decomix.signatures.files import read_file, with_reference
@@ -40,7 +42,7 @@ def load_signature(
     if isinstance(source, Signature):
         signature = source
     elif isinstance(source, str) and (named := find_named(source)):
-        signature = named.loader(reference)
+        return _load_named(named, name or named.name, exact_genes, reference, data_places(), not exact_genes and mapping_available())
     elif (path := as_path(source)) is None:
         signature = read_file(source, "custom", scale)
     elif isinstance(source, str) and not path.suffix and len(path.parts) < 2 and not path.exists():
@@ -49,14 +51,23 @@ def load_signature(
         signature = read_file(path, Path(path.name.removesuffix(".gz")).stem, scale)
         if reference and (beside := reference_files(path)):
             signature = with_reference(signature, beside[0], beside[1] if beside[1:] else None, scale)
-    signature = replace(signature, name=name or signature.name)
+    return _named_as_tables_are(replace(signature, name=name or signature.name), exact_genes)
+
+
+@functools.lru_cache(maxsize=32)
+def _load_named(named: NamedSignature, name: str, exact_genes: bool, reference: bool, *_depends_on: object) -> Signature:
+    """The same object each time, which lets the methods keep what they derive from it."""
+    return _named_as_tables_are(replace(named.loader(reference), name=name), exact_genes)
+
+
+def _named_as_tables_are(signature: Signature, exact_genes: bool) -> Signature:
     return _collapsed(signature if exact_genes else _mapped(signature))
 
 
 def signature_genes(signature: Signature) -> pl.Series:
-    """The genes that tell its cell types apart."""
+    """Every gene that a method may fit."""
     parts = [frame["gene"] for frame in (signature.markers, signature.pairs) if frame is not None]
-    matrix = [] if signature.matrix is None else [signature.matrix.genes]
+    matrix = [profiles.genes for profiles in (signature.matrix, signature.anchors) if profiles is not None]
     return pl.concat([*matrix, *parts]).unique(maintain_order=True).alias("gene")
 
 
@@ -82,6 +93,7 @@ def _mapped(signature: Signature) -> Signature:
     return replace(
         signature,
         matrix=signature.matrix and replace(signature.matrix, genes=rename(signature.matrix.genes)),
+        anchors=signature.anchors and replace(signature.anchors, genes=rename(signature.anchors.genes)),
         reference=reference,
         markers=renamed(signature.markers),
         pairs=renamed(signature.pairs),
@@ -99,6 +111,7 @@ def _collapsed(signature: Signature) -> Signature:
     return replace(
         signature,
         matrix=matrix,
+        anchors=signature.anchors and _one_row_a_gene(signature.anchors),
         reference=signature.reference and _one_row_a_gene(signature.reference),
         markers=None if signature.markers is None else signature.markers.unique(maintain_order=True),
         pairs=None if signature.pairs is None else signature.pairs.unique(maintain_order=True),
@@ -111,4 +124,5 @@ def _one_row_a_gene(profiles: Profiles) -> Profiles:
     if (rows := best_rows(profiles.genes, profiles.means)) is None:
         return profiles
     deviations = None if profiles.deviations is None else profiles.deviations[rows]
-    return Profiles(profiles.genes.gather(rows), profiles.means[rows], deviations)
+    drift = None if profiles.drift is None else profiles.drift[rows]
+    return Profiles(profiles.genes.gather(rows), profiles.means[rows], deviations, drift)

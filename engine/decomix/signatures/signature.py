@@ -17,6 +17,9 @@ class Profiles:
     means: Floats
     # Standard deviations between replicates, on the same scale.
     deviations: Floats | None = None
+    # The main direction in which a type's replicates differ (naive to memory, say):
+    # the change of `means` for one standard deviation.
+    drift: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,8 @@ class Signature:
     matrix: Profiles | None = None
     # Whole-genome profiles, for methods that scale by them.
     reference: Profiles | None = None
+    # Genes that all the types express alike, outside `matrix`: they tell how much of a sample the types make up.
+    anchors: Profiles | None = None
     # Columns `cell_type`, `gene`, and `set` where a type has several gene sets.
     markers: pl.DataFrame | None = None
     # Columns `up`, `down`, `gene`.

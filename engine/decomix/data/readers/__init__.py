@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from decomix.data.options import TableOptions
 from decomix.data.sheets.sheet import Sheet
 from decomix.data.table import Table
+from decomix.errors import InputError
 from decomix.registry import Registry
 
 Read = Callable[[Sheet, TableOptions], Table]
@@ -16,16 +17,18 @@ class Reader:
     name: str
     read: Read
     recognises: Callable[[Sheet], bool]
+    # The format has several quantities to choose from.
+    families: bool
 
 
 READERS: Registry[Reader] = Registry("format", "decomix.data.readers")
 
 
-def reader(name: str, recognises: Callable[[Sheet], bool]) -> Callable[[Read], Read]:
+def reader(name: str, recognises: Callable[[Sheet], bool], *, families: bool = False) -> Callable[[Read], Read]:
     """Register a function as the reader of the sheets that `recognises` accepts."""
 
     def register(read: Read) -> Read:
-        READERS.add(name, Reader(name, read, recognises))
+        READERS.add(name, Reader(name, read, recognises, families))
         return read
 
     return register
@@ -37,4 +40,6 @@ def format_names() -> list[str]:
 
 def read_sheet(sheet: Sheet, options: TableOptions) -> Table:
     name = options.format or next((name for name in READERS if READERS[name].recognises(sheet)), "plain")
+    if options.quantity is not None and not READERS[name].families:
+        raise InputError(f"{sheet.source}: the format {name} has only one quantity, so `quantity` does not apply")
     return replace(READERS[name].read(sheet, options), format=name)

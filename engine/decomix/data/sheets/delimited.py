@@ -91,11 +91,6 @@ class TextSheet(Sheet):
             raise InputError(f"{self.path}: a line is over the limit of {limits.MAX_LINE_BYTES >> 20} MiB")
         return lines
 
-    def move_header(self, row: int) -> None:
-        self._header_row = row
-        self.__dict__.pop("header", None)
-        self.__dict__.pop("body", None)
-
     @property
     def top(self) -> list[Row]:
         return self._top

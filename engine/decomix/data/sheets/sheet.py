@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,8 @@ from decomix.errors import InputError, listing
 from decomix.vocabulary import Flags, Floats
 
 HEAD_ROWS = 100
+
+_known_key = cache(key)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Sheet(ABC):
     # Whether 12% is read as 0.12.
     percent = False
     notes: tuple[str, ...] = ()
+    _header_row = 0
 
     @property
     @abstractmethod
@@ -63,28 +66,39 @@ class Sheet(ABC):
 
     @property
     def top(self) -> list[Row]:
-        """The first rows of the file, titles included."""
-        return [self.header, *self.body]
+        """The rows that could be the header: in a file, its first rows, titles included."""
+        return [self.header]
 
     @abstractmethod
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
         """Read these columns, after `skip` rows. With `distinct`, identical rows may be returned only once."""
 
-    def move_header(self, row: int) -> None:  # noqa: B027
+    def move_header(self, row: int) -> None:
         """Take this row of `top` as the header, where the container leaves that open."""
+        self._header_row = row
+        for derived in ("header", "body", "keys", "leading_keys"):
+            self.__dict__.pop(derived, None)
 
     def seek_header(self, recognises: Callable[[set[str]], bool]) -> bool:
         """Take the first row whose cells, as keys, are recognised as the header."""
-        for index, row in enumerate(self.top[: 1 if self.only_numbers else 20]):
+        for index, row in enumerate(self.top[:20]):
             if recognises({key(cell) for cell in row}):
                 self.move_header(index)
-                self.__dict__.pop("keys", None)
                 return True
         return False
 
     @cached_property
     def keys(self) -> list[str]:
         return [key(name) for name in self.header]
+
+    @cached_property
+    def leading_keys(self) -> set[str]:
+        """The keys that can show a format. In a frame of numbers these come first, and the rest are many."""
+        return set(map(key, self.header[:8]) if self.only_numbers else self.keys)
+
+    def mentions(self, *names: str) -> bool:
+        """Whether all of these columns are there."""
+        return all(_known_key(name) in self.leading_keys for name in names)
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that is there, however it is spelled."""

@@ -51,7 +51,8 @@ class WorkbookSheet(FrameSheet):
         return self._top
 
     def move_header(self, row: int) -> None:
-        self._header_row, self._names = row, self._top[row]
+        super().move_header(row)
+        self._names = self._top[row]
         self.__dict__.pop("_frame", None)
 
     @property

@@ -1,0 +1,45 @@
+"""decomix convert"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from decomix.cli.table_options import table_options
+
+
+@click.command("convert")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, dir_okay=False), help="The table to write.")
+@click.option("--signature", metavar="NAME|FILE", help="Report this signature's marker coverage, not the default one's.")
+@table_options
+def command(file: Path, output: Path, signature: str | None, **fields: Any) -> None:
+    """Write any supported file as a plain gene table, and say what was understood.
+
+    The values stay on their own scale.
+    """
+    import numpy as np
+
+    from decomix.data.load import load_table
+    from decomix.data.options import TableOptions
+    from decomix.data.writing import refuse_overwrite, write_tsv
+    from decomix.errors import InputError, listing
+    from decomix.signatures.coverage import describe_coverage
+
+    options = TableOptions(**fields)
+    refuse_overwrite([output], [file, options.sample_sheet, signature])
+    table = load_table(file, options, need_scale=False)
+    if "gene" in table.samples:
+        raise InputError(f"{file}: a sample is called 'gene', which is the name of the output's first column")
+    lines = [
+        f"Format:   {table.format}",
+        f"Assay:    {table.assay or 'not stated (--assay)'}",
+        f"Scale:    {table.scale or 'not known (--scale)'}",
+        f"Samples:  {len(table.samples):,} ({listing(table.samples)})",
+        f"Genes:    {len(table.genes):,}",
+        f"Missing:  {np.isnan(table.values).mean():.1%} of the values",
+        *table.notes,
+        *describe_coverage(table, signature, options.exact_genes),
+    ]
+    write_tsv(table.to_frame(), output)
+    click.echo("\n".join([*lines, f"Wrote {output}."]))

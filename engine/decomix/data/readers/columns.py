@@ -1,0 +1,171 @@
+"""What the readers of search engines' reports share: quantity families, sample names, gene names and flagged rows."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from decomix.data.matrix import holds_words
+from decomix.data.options import TableOptions
+from decomix.data.sheets.sheet import Cells, Sheet
+from decomix.data.table import Table
+from decomix.errors import InputError, listing, unknown_name
+
+CONTAMINANT = "contaminants"
+_CONTAMINANT_PREFIX = r"(?i)^((sp|tr)\|)?(con__|cont_|contam_|crap[-_\d])"
+_DECOY_PREFIX = r"(?i)^(rev_|decoy_)"
+_RAW_FILE = re.compile(r"(\.(raw|d|dia|wiff2?|mzml|mzxml|htrms|quant|bam|sam|cram|gz))+$", re.IGNORECASE)
+_POOL = re.compile(r"(refd?int_.*|(pool(ed)?( ?sample)?|bridge|ref(erence)?)([\W_\d].*)?)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """The columns of one family, by the sample that each belongs to."""
+
+    columns: list[int]
+    samples: list[str]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Rows whose cell in `column` matches `pattern` are dropped."""
+
+    reason: str
+    column: int | None
+    pattern: str
+
+
+def families(sheet: Sheet, options: TableOptions, patterns: Mapping[str, str]) -> list[Quantities]:
+    """The families that the sheet has, best first, or the one asked for.
+
+    A pattern captures the sample's name; its spaces also match the dots that R puts in their place.
+    """
+    found: dict[str, dict[int, str]] = {}
+    for name, pattern in patterns.items():
+        fits = re.compile(pattern.replace(" ", "[ ._]"), re.IGNORECASE).fullmatch
+        if columns := {column: match[1] for column, title in enumerate(sheet.header) if (match := fits(title))}:
+            found[name] = columns
+    if not found:
+        raise InputError(f"{sheet.source}: it has no quantity columns for samples, of any family ({listing(patterns)})")
+    if options.quantity is not None and options.quantity.lower() not in found:
+        raise InputError(f"{sheet.source}: {unknown_name('quantity', options.quantity, found)}")
+
+    def described(name: str) -> Quantities:
+        others = [other for other in found if other != name]
+        note = f"Read the {name} quantities, such as {sheet.header[next(iter(found[name]))]!r}"
+        note += f"; `quantity` chooses another family: {listing(others)}." if others else "."
+        return Quantities(list(found[name]), list(found[name].values()), (note,))
+
+    return [described(name) for name in ([options.quantity.lower()] if options.quantity else found)]
+
+
+def remaining_columns(sheet: Sheet, described: set[str], after: int = -1) -> Quantities:
+    """Every column of numbers whose key is not among those that describe a gene."""
+    named = (column for column, name in enumerate(sheet.keys) if name and name not in described and column > after)
+    if not (columns := [column for column in named if not holds_words(sheet, column)]):
+        raise InputError(f"{sheet.source}: it has no sample columns, only {listing(sheet.header, 8)}")
+    return Quantities(columns, [sheet.header[column] for column in columns])
+
+
+def without_pools(quantities: Quantities, pattern: re.Pattern[str] = _POOL) -> Quantities:
+    kept = [index for index, name in enumerate(quantities.samples) if not pattern.fullmatch(name)]
+    if len(kept) in (0, len(quantities.samples)):
+        return quantities
+    pools = [name for name in quantities.samples if pattern.fullmatch(name)]
+    note = f"Dropped {len(pools)} reference columns, which are not samples: {listing(pools)}."
+    columns, samples = [quantities.columns[index] for index in kept], [quantities.samples[index] for index in kept]
+    return Quantities(columns, samples, (*quantities.notes, note))
+
+
+def run_names(paths: Sequence[str]) -> list[str]:
+    """File names without extension, and with only as many of their folders as tell them apart."""
+    parts = [re.split(r"[/\\]+", _RAW_FILE.sub("", path.rstrip("/\\"))) for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        names = ["_".join(part[-depth:]) for part in parts]
+        if len(set(names)) == len(names):
+            return names
+    return list(paths)
+
+
+def is_run_file(name: str) -> bool:
+    return _RAW_FILE.search(name) is not None
+
+
+@dataclass(frozen=True)
+class Proteins:
+    """Where a report says what its rows are."""
+
+    genes: int | None
+    # FASTA headers or descriptions, with GN=.
+    descriptions: int | None = None
+    accessions: int | None = None
+    flags: tuple[Flag, ...] = ()
+
+    def columns(self) -> list[int]:
+        every = {self.genes, self.descriptions, self.accessions, *(flag.column for flag in self.flags)}
+        return sorted(column for column in every if column is not None)
+
+    def chosen(self, sheet: Sheet, options: TableOptions) -> "Proteins":
+        if options.gene_column is not None:
+            return replace(self, genes=sheet.require(options.gene_column), descriptions=None)
+        if self.genes is None and self.descriptions is None and self.accessions is None:
+            raise InputError(f"{sheet.source}: no column names the genes or proteins; set `gene_column`")
+        return self
+
+    def names(self, cells: Cells) -> pl.Series:
+        """A row's leading gene; failing that, its accessions."""
+        choices = []
+        if self.genes is not None:
+            choices.append(cells.text[self.genes].str.extract(r"([^;\s][^;]*)").str.strip_chars().replace("NaN", None))
+        if self.descriptions is not None:
+            choices.append(cells.text[self.descriptions].str.extract(r"\bGN=([^\s;]+)"))
+        if self.accessions is not None:
+            choices.append(cells.text[self.accessions])
+        return pl.select(gene=pl.coalesce(choices)).to_series()
+
+    def table(self, sheet: Sheet, options: TableOptions, cells: Cells, quantities: Quantities) -> Table:
+        """The rows that are not flagged, with no scale yet."""
+        genes, notes = self.names(cells), [*sheet.notes, *quantities.notes]
+        by_prefix = (Flag("decoys", self.accessions, _DECOY_PREFIX), Flag(CONTAMINANT, self.accessions, _CONTAMINANT_PREFIX))
+        flagged: dict[str, pl.Series] = {}
+        for flag in (*self.flags, *by_prefix):
+            if flag.column is not None and not (flag.reason == CONTAMINANT and options.keep_contaminants):
+                rows = cells.text[flag.column].str.contains(flag.pattern).fill_null(False)
+                flagged[flag.reason] = flagged.get(flag.reason, rows) | rows
+        dropped = pl.repeat(False, len(genes), eager=True)
+        for reason, rows in flagged.items():
+            if count := (rows & ~dropped).sum():
+                notes.append(f"Dropped {count:,} rows: {reason}.")
+            dropped |= rows
+        if dropped.all():
+            raise InputError(f"{sheet.source}: every row is flagged ({listing(flagged)})")
+        lost = tuple(genes.filter(flagged[CONTAMINANT]).drop_nulls()) if CONTAMINANT in flagged else ()
+        table = Table(sheet.source, genes, tuple(quantities.samples), cells.values, "protein", contaminants=lost)
+        return (table.take_genes(np.flatnonzero(~dropped.to_numpy())) if dropped.any() else table).noting(*notes)
+
+
+def intensities(table: Table, options: TableOptions) -> Table:
+    """Linear intensities, in which zero means that nothing was measured."""
+    values = table.values
+    if options.zeros != "measured" and (zeros := values == 0).any():
+        values = np.where(zeros, np.nan, values)
+        table = table.noting(f"Took {np.count_nonzero(zeros):,} zeros as missing.")
+    return replace(table, values=values, scale="linear")
+
+
+def read_intensities(sheet: Sheet, options: TableOptions, proteins: Proteins, choices: Sequence[Quantities]) -> Table:
+    """The first family that holds any value: engines also write the columns of a family that they did not compute."""
+    proteins = proteins.chosen(sheet, options)
+    for quantities in choices:
+        cells = sheet.read(proteins.columns(), quantities.columns)
+        if (cells.values > 0).any():
+            break
+    return intensities(proteins.table(sheet, options, cells, quantities), options)
+
+
+def refuse_level(sheet: Sheet, level: str, instead: str, *columns: str) -> None:
+    if sheet.has(*columns):
+        raise InputError(f"{sheet.source}: its rows are {level}, not proteins; use {instead}")

@@ -1,0 +1,31 @@
+"""featureCounts' table of read counts."""
+
+import numpy as np
+
+from decomix.data.options import TableOptions
+from decomix.data.readers import reader
+from decomix.data.readers.columns import remaining_columns, run_names
+from decomix.data.sheets.sheet import Sheet
+from decomix.data.table import Table
+from decomix.errors import InputError, unknown_name
+
+_DESCRIBED = {"geneid", "chr", "start", "end", "strand", "length"}
+_QUANTITIES = ("tpm", "counts")
+
+
+@reader("featurecounts", lambda sheet: sheet.mentions("Geneid", "Length"), families=True)
+def read_featurecounts(sheet: Sheet, options: TableOptions) -> Table:
+    if (quantity := (options.quantity or "tpm").lower()) not in _QUANTITIES:
+        raise InputError(f"{sheet.source}: {unknown_name('quantity', quantity, _QUANTITIES)}")
+    gene, counted = sheet.require(options.gene_column or "Geneid"), remaining_columns(sheet, _DESCRIBED)
+    cells = sheet.read([gene], [sheet.require("Length"), *counted.columns])
+    genes, lengths, values = cells.text[gene], cells.values[:, :1], cells.values[:, 1:]
+    notes = sheet.notes
+    if quantity == "tpm" and not (values < 0).any() and not np.isinf(values).any():  # Otherwise the scale check speaks.
+        for row in np.flatnonzero(~(lengths >= 1))[:1]:
+            raise InputError(f"{sheet.source}, gene {genes[int(row)]!r}: its Length is not a positive number")
+        values = values / lengths
+        totals = np.nansum(values, axis=0)
+        values *= 1e6 / np.where(totals > 0, totals, 1)
+        notes += ("Turned counts into TPM by each gene's Length; `quantity` counts keeps them.",)
+    return Table(sheet.source, genes, tuple(run_names(counted.samples)), values, "rna", "linear", notes=notes)

@@ -1,0 +1,32 @@
+"""FragPipe's combined_protein.tsv."""
+
+from decomix.data.options import TableOptions
+from decomix.data.readers import reader
+from decomix.data.readers.columns import CONTAMINANT, Flag, Proteins, families, read_intensities, refuse_level
+from decomix.data.sheets.sheet import Sheet
+from decomix.data.table import Table
+
+_SAMPLE = r"(?!Combined )(.+?)"
+_PLAIN = r"(?<! MaxLFQ)(?<! Unique)(?<! Total)(?<! Razor)"
+_FAMILIES = {
+    "maxlfq": rf"{_SAMPLE} MaxLFQ (?:Razor )?Intensity",
+    "intensity": rf"{_SAMPLE}{_PLAIN} (?:Razor )?Intensity",
+    "maxlfq-unique": rf"{_SAMPLE} MaxLFQ Unique Intensity",
+    "maxlfq-total": rf"{_SAMPLE} MaxLFQ Total Intensity",
+    "unique": rf"{_SAMPLE}(?<! MaxLFQ) Unique Intensity",
+    "total": rf"{_SAMPLE}(?<! MaxLFQ) Total Intensity",
+}
+
+
+def _recognises(sheet: Sheet) -> bool:
+    named = sheet.mentions("Protein", "Protein ID") or sheet.mentions("Protein", "Gene")
+    return named and not sheet.has("ReferenceIntensity") and any(name.endswith("intensity") for name in sheet.keys)
+
+
+@reader("fragpipe", _recognises, families=True)
+def read_fragpipe(sheet: Sheet, options: TableOptions) -> Table:
+    refuse_level(sheet, "peptides", "FragPipe's combined_protein.tsv", "Peptide Sequence", "Peptide")
+    protein = sheet.find("Protein")
+    flags = (Flag("decoys", protein, "^rev_"), Flag(CONTAMINANT, protein, "^contam_"))
+    proteins = Proteins(sheet.find("Gene", "Gene Names"), accessions=sheet.find("Protein ID", "Protein"), flags=flags)
+    return read_intensities(sheet, options, proteins, families(sheet, options, _FAMILIES))

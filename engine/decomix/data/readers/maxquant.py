@@ -1,0 +1,41 @@
+"""MaxQuant's proteinGroups.txt."""
+
+from decomix.data.options import TableOptions
+from decomix.data.readers import reader
+from decomix.data.readers.columns import CONTAMINANT, Flag, Proteins, families, read_intensities
+from decomix.data.sheets.sheet import Sheet
+from decomix.data.table import Table
+
+# A name without a sample is a total, and so is `Intensity S` beside reporter ions.
+_FAMILIES = {
+    "reporter": r"Reporter intensity corrected (\d+ .+)",
+    "reporter-total": r"Reporter intensity corrected (\d+)",
+    "lfq": r"LFQ intensity (.+)",
+    "ibaq": r"iBAQ (?!peptides$)(.+)",
+    "intensity": r"Intensity (.+)",
+}
+_MARKED = r"^(\+|(?i:true))$"
+
+
+def _recognises(sheet: Sheet) -> bool:
+    # DIA-NN has `Protein.Ids` too, and a plain table may be keyed by either column.
+    return (sheet.mentions("Protein IDs") or sheet.mentions("Majority protein IDs")) and any(
+        name.startswith(("lfqintensity", "ibaq", "intensity", "reporterintensity")) for name in sheet.keys
+    )
+
+
+@reader("maxquant", _recognises, families=True)
+def read_maxquant(sheet: Sheet, options: TableOptions) -> Table:
+    proteins = Proteins(
+        genes=sheet.find("Gene names"),
+        descriptions=sheet.find("Fasta headers"),
+        accessions=sheet.find("Majority protein IDs", "Protein IDs"),
+        flags=(
+            Flag("decoys", sheet.find("Reverse", "Decoy"), _MARKED),
+            Flag(CONTAMINANT, sheet.find("Potential contaminant", "Contaminant"), _MARKED),
+            Flag("only identified by a modification site", sheet.find("Only identified by site"), _MARKED),
+        ),
+    )
+    return read_intensities(sheet, options, proteins, families(sheet, options, _FAMILIES))
+
+

@@ -1,0 +1,46 @@
+"""TMT-Integrator's abundance and ratio reports. They share a header, so the values tell them apart."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from decomix.data.options import TableOptions
+from decomix.data.readers import reader
+from decomix.data.readers.columns import Proteins, intensities, refuse_level, remaining_columns, without_pools
+from decomix.data.sheets.sheet import Sheet
+from decomix.data.table import Table
+from decomix.vocabulary import Floats
+
+_DESCRIBED = {"index", "gene", "numberpsm", "proteinid", "maxpepprob", "referenceintensity"}
+# Typical values: a log2 ratio is near 0, a log2 intensity 10 to 35, and a linear intensity in the thousands.
+_LARGEST_RATIO = 5
+_LARGEST_LOGARITHM = 100
+
+
+@reader("tmt-integrator", lambda sheet: sheet.mentions("ReferenceIntensity"))
+def read_tmt_integrator(sheet: Sheet, options: TableOptions) -> Table:
+    refuse_level(sheet, "peptides or sites", "TMT-Integrator's gene or protein report", "Peptide", "SequenceWindow")
+    index, reference = sheet.require("Index", "Gene"), sheet.require("ReferenceIntensity")
+    quantities = without_pools(remaining_columns(sheet, _DESCRIBED, after=reference if index < reference else -1))
+    proteins = Proteins(sheet.find("Gene"), accessions=index).chosen(sheet, options)
+    cells = sheet.read(proteins.columns(), [reference, *quantities.columns])
+    # The reference rides along as a first column while rows are dropped.
+    table = proteins.table(sheet, options, cells, quantities)
+    pool, table = table.values[:, 0], replace(table, values=table.values[:, 1:])
+    typical = _typical(table.values)
+    if typical > _LARGEST_LOGARITHM:
+        return intensities(table, options)
+    if typical > _LARGEST_RATIO:
+        return replace(table, scale="log2")
+    if table.values.size > 100 and not (table.values < 0).any() and options.scale is None:
+        return table  # Not the log2 ratios that are documented: the user has to say what they are.
+    pool = np.where((pool > 0) & np.isfinite(pool), pool, np.nan)
+    pool = np.log2(pool) if _typical(pool) > _LARGEST_LOGARITHM else pool
+    note = "The values are log2 ratios; adding ReferenceIntensity gives abundances to the methods that need them."
+    return replace(table, scale="log2-ratio", reference=pool).noting(note)
+
+
+def _typical(values: Floats) -> float:
+    some = values[:: 1 + len(values) // 200]
+    measured = some[np.isfinite(some) & (some != 0)]
+    return float(np.median(measured)) if measured.size else 0.0
