@@ -10,8 +10,12 @@ from decomix.cli.table_options import table_options
 
 @click.command("convert")
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path, dir_okay=False), help="The table to write.")
-@click.option("--signature", metavar="NAME|FILE", help="Report this signature's marker coverage, not the default one's.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path, dir_okay=False), help="The table to write."
+)
+@click.option(
+    "--signature", metavar="NAME|FILE", help="Report this signature's marker coverage, not the default one's."
+)
 @table_options
 def command(file: Path, output: Path, signature: str | None, **fields: Any) -> None:
     """Write any supported file as a plain gene table, and say what was understood.

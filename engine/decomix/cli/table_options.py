@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 
-def _parse_keep(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]] | None:
+def _parse_keep(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, list[str]] | None:
     keep: dict[str, list[str]] = {}
     for condition in given:
         column, equals, value = condition.partition("=")
@@ -33,7 +35,9 @@ _FLAGS = (
     click.option("--worksheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--keep-contaminants", is_flag=True, help="Keep the rows that are flagged as contaminants."),
     click.option("--sample-sheet", type=click.Path(path_type=Path), help="A table that annotates the samples."),
-    click.option("--keep", metavar="COLUMN=VALUE", multiple=True, callback=_parse_keep, help="Keep only these samples."),
+    click.option(
+        "--keep", metavar="COLUMN=VALUE", multiple=True, callback=_parse_keep, help="Keep only these samples."
+    ),
     click.option("--rename-by", metavar="COLUMN", help="Take new sample names from this annotation."),
     click.option("--group-by", metavar="COLUMN", help="Average the samples that share this annotation."),
 )

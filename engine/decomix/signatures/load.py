@@ -42,7 +42,9 @@ def load_signature(
     if isinstance(source, Signature):
         signature = source
     elif isinstance(source, str) and (named := find_named(source)):
-        return _load_named(named, name or named.name, exact_genes, reference, data_places(), not exact_genes and mapping_available())
+        return _load_named(
+            named, name or named.name, exact_genes, reference, data_places(), not exact_genes and mapping_available()
+        )
     elif (path := as_path(source)) is None:
         signature = read_file(source, "custom", scale)
     elif isinstance(source, str) and not path.suffix and len(path.parts) < 2 and not path.exists():
@@ -55,7 +57,9 @@ def load_signature(
 
 
 @functools.lru_cache(maxsize=32)
-def _load_named(named: NamedSignature, name: str, exact_genes: bool, reference: bool, *_depends_on: object) -> Signature:
+def _load_named(
+    named: NamedSignature, name: str, exact_genes: bool, reference: bool, *_depends_on: object
+) -> Signature:
     """The same object each time, which lets the methods keep what they derive from it."""
     return _named_as_tables_are(replace(named.loader(reference), name=name), exact_genes)
 

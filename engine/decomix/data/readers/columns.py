@@ -55,8 +55,8 @@ def families(sheet: Sheet, options: TableOptions, patterns: Mapping[str, str]) -
 
     def described(name: str) -> Quantities:
         others = [other for other in found if other != name]
-        note = f"Read the {name} quantities, such as {sheet.header[next(iter(found[name]))]!r}"
-        note += f"; `quantity` chooses another family: {listing(others)}." if others else "."
+        note = f"Read the family {name}, such as {sheet.header[next(iter(found[name]))]!r}"
+        note += f"; `quantity` chooses another: {listing(others)}." if others else "."
         return Quantities(list(found[name]), list(found[name].values()), (note,))
 
     return [described(name) for name in ([options.quantity.lower()] if options.quantity else found)]
@@ -129,7 +129,10 @@ class Proteins:
     def table(self, sheet: Sheet, options: TableOptions, cells: Cells, quantities: Quantities) -> Table:
         """The rows that are not flagged, with no scale yet."""
         genes, notes = self.names(cells), [*sheet.notes, *quantities.notes]
-        by_prefix = (Flag("decoys", self.accessions, _DECOY_PREFIX), Flag(CONTAMINANT, self.accessions, _CONTAMINANT_PREFIX))
+        by_prefix = (
+            Flag("decoys", self.accessions, _DECOY_PREFIX),
+            Flag(CONTAMINANT, self.accessions, _CONTAMINANT_PREFIX),
+        )
         flagged: dict[str, pl.Series] = {}
         for flag in (*self.flags, *by_prefix):
             if flag.column is not None and not (flag.reason == CONTAMINANT and options.keep_contaminants):

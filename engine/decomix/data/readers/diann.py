@@ -4,7 +4,14 @@ from dataclasses import replace
 
 from decomix.data.options import TableOptions
 from decomix.data.readers import reader
-from decomix.data.readers.columns import Proteins, is_run_file, read_intensities, refuse_level, remaining_columns, run_names
+from decomix.data.readers.columns import (
+    Proteins,
+    is_run_file,
+    read_intensities,
+    refuse_level,
+    remaining_columns,
+    run_names,
+)
 from decomix.data.sheets.sheet import Sheet
 from decomix.data.table import Table
 

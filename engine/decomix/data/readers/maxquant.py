@@ -37,5 +37,3 @@ def read_maxquant(sheet: Sheet, options: TableOptions) -> Table:
         ),
     )
     return read_intensities(sheet, options, proteins, families(sheet, options, _FAMILIES))
-
-

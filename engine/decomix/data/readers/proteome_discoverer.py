@@ -39,4 +39,6 @@ def read_proteome_discoverer(sheet: Sheet, options: TableOptions) -> Table:
 def _names(titles: list[str]) -> list[str]:
     """`F1: 126, Sample, liver` becomes F1_126_liver."""
     words = (re.split(r"[\s:,.]+", title) for title in titles)
-    return ["_".join(word for word in title if word.lower() not in ("", "sample", "n/a")) or "Sample" for title in words]
+    return [
+        "_".join(word for word in title if word.lower() not in ("", "sample", "n/a")) or "Sample" for title in words
+    ]
