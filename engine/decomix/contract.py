@@ -110,7 +110,7 @@ def _gene_order(trial: _Trial) -> tuple[bool, str]:
 def _sample_order(trial: _Trial) -> tuple[bool, str]:
     order = trial.generator.permutation(SAMPLES)
     shuffled = trial.run(trial.table.take_samples(order.tolist())).values[:, np.argsort(order)]
-    between_seeds = trial.change(trial.run(seed=2).values) if trial.method.random else 0
+    between_seeds = max(trial.change(trial.run(seed=seed).values) for seed in (2, 3, 4)) if trial.method.random else 0
     return trial.unchanged(shuffled, ROUNDING + 3 * between_seeds)
 
 

@@ -36,7 +36,13 @@ def test_epic_reaches_a_lower_objective(shared):
 
 def test_mcpcounter(shared):
     result = run(shared, "sdy420_pbmc", "mcpcounter", None, "log2")
-    np.testing.assert_allclose(result.values, expected(shared, "mcpcounter.sdy420.tsv", result), rtol=0, atol=1e-5)
+    # R leaves out the one type whose marker this array lacks.
+    assert result.coverage.drop_nulls().select("cell_type", "reason").rows() == [
+        ("CD8 T cells", "no marker was measured")
+    ]
+    known = result.estimates.drop_nulls()
+    theirs = expected(shared, "mcpcounter.sdy420.tsv", result, known["cell_type"].to_list())
+    np.testing.assert_allclose(known.drop("cell_type").to_numpy(), theirs, rtol=0, atol=1e-5)
 
 
 def test_xcell(shared):
@@ -50,10 +56,15 @@ def test_xcell(shared):
 def test_the_published_sets_work_on_a_small_proteome_with_gaps(shared, method):
     table = shared / "data" / "proteodeconv" / "pure.tsv.gz"
     result = decomix.deconvolve(table, method, "xcell", scale="linear", assay="protein")
-    sheet = pl.read_csv(table.with_name("samples.tsv"), separator="\t")
-    monocytes = np.isin(result.samples, sheet.filter(pl.col("cell_type").str.contains("(?i)mono"))["sample"])
-    scores = dict(zip(result.cell_types, result.values, strict=True))
+    assert result.diagnostics["status"].to_list() == ["ok"] * 8
+    assert 0.1 < result.tables["sets"]["measured"].sum() / result.tables["sets"]["genes"].sum() < 0.5
+    # These gaps are proteins below the detection limit. Leaving them out loses the contrast, which the run says.
+    assert any("missing: zero" in note for note in result.notes)
+
+    result = decomix.deconvolve(table, method, "xcell", scale="linear", assay="protein", missing="zero")
+    scores, monocytes = (
+        dict(zip(result.cell_types, result.values, strict=True)),
+        np.char.startswith(result.samples, "Mono"),
+    )
     assert scores["Monocytes"][monocytes].min() > scores["Monocytes"][~monocytes].max()
     assert scores["CD8+ T-cells"][monocytes].max() < scores["CD8+ T-cells"][~monocytes].min()
-    sets = result.tables["sets"]
-    assert 0.1 < sets["measured"].sum() / sets["genes"].sum() < 0.5

@@ -25,7 +25,21 @@ def ssgsea(problem: Problem, options: Options) -> Fit:
         "measured": [len(each.rows) for each in problem.sets],
     }
     reason = "its values are constant, or it has no genes but the markers"
-    return Fit(scores.T, failed_samples=unsolved(scores.T, reason), tables={"sets": pl.DataFrame(coverage)})
+    return Fit(
+        scores.T,
+        failed_samples=unsolved(scores.T, reason),
+        tables={"sets": pl.DataFrame(coverage)},
+        notes=_notes(problem),
+    )
+
+
+def _notes(problem: Problem) -> tuple[str, ...]:
+    if problem.omics[0].ratios or not np.isnan(problem.y.max()):
+        return ()
+    return (
+        "Gaps were left out of the ranks. If they are values below the detection limit, as in label-free data, "
+        "`missing: zero` ranks them last and tells samples apart better.",
+    )
 
 
 def _by_type(problem: Problem, scores: Floats) -> Floats:
