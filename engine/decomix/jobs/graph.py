@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,8 @@ class Graph:
             return [value.name, self.inputs[value]]
         if isinstance(value, BaseModel):
             return dict(value)
+        if is_dataclass(value):
+            return vars(value)
         raise TypeError(f"a job cannot take a {type(value).__name__}")
 
     def reserve(self, count: int) -> None:

@@ -80,8 +80,13 @@ class CellTree:
             if wanted in lineage and present.isdisjoint(lineage[1 : lineage.index(wanted) + 1])
         ]
 
-    def meet(self, *sides: Sequence[str]) -> list[str]:
-        """The finest types that every side has, by name or as a sum of subtypes, in the first side's order."""
+    def meet(self, *sides: Sequence[str], level: Sequence[str] | None = None) -> list[str]:
+        """The finest types that every side has, by name or as a sum of subtypes, in the first side's order.
+
+        With `level`, only those types, or what contains them where a side is coarser.
+        """
+        if level is not None:
+            sides = (level, *sides)
         if all(set(side) == set(sides[0]) for side in sides):
             return list(sides[0])
         named = {self.node(label) for side in sides for label in side}
@@ -94,7 +99,7 @@ class CellTree:
         def finest(node: str) -> list[str]:
             below = [found for child in children[node] for found in finest(child)]
             # One shared subtype is no reason to give up a type that is named whole.
-            return [node] if node in named and len(below) < 2 else below
+            return [node] if node in named and len(below) < (2 if level is None else 1) else below
 
         return sorted((found for root in children[None] for found in finest(root)), key=reached[0].index)
 

@@ -27,6 +27,9 @@ class Scope:
 
     folder: Path
     datasets: Collection[str]
+    # The datasets that are not joint; and of those, the ones that are not simulated.
+    single: Collection[str]
+    measured: Collection[str]
     signatures: Collection[str]
     methods: Collection[str]
     metrics: Collection[str]

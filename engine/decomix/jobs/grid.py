@@ -1,0 +1,117 @@
+"""Datasets x signatures x methods, as studies ask for it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from decomix.data.options import TableOptions
+from decomix.jobs import tasks
+from decomix.jobs.graph import Graph, Job
+from decomix.jobs.sources import Data, Sources
+from decomix.methods.base import METHODS
+from decomix.spec.experiment import StudyEntry
+from decomix.spec.loading import Spec
+from decomix.spec.signatures import DEFAULT
+
+
+class Entry(NamedTuple):
+    """A competitor, by its labels in the spec."""
+
+    signature: str
+    method: str
+
+
+@dataclass(frozen=True)
+class Published:
+    """A deconvolution of the user's own data, whose estimates go into the run folder."""
+
+    key: str
+    dataset: str
+    # None where the run decides: the result then carries its labels.
+    entry: Entry | None
+
+
+class Grid(Sources):
+    def __init__(self, spec: Spec, graph: Graph) -> None:
+        super().__init__(spec, graph)
+        self.published: dict[Published, None] = {}
+        # The job that gives each study's findings, by label, for the studies planned so far.
+        self.findings: dict[str, Job] = {}
+        self._methods = {entry.name: entry for entry in self.experiment.methods}
+        self._signature_jobs: dict[tuple[object, ...], Job] = {}
+
+    def datasets(self, study: StudyEntry) -> list[str]:
+        """The study's datasets. By default, all but the sorted cells that others are made from."""
+        if study.datasets is not None:
+            return list(dict.fromkeys(study.datasets))
+        experiment = self.experiment
+        users = [*experiment.studies, *(dataset.simulate for dataset in experiment.datasets.values())]
+        references = {getattr(user, "profiles", None) for user in users}
+        return [name for name in experiment.datasets if name not in references]
+
+    def signatures(self, study: StudyEntry) -> list[str]:
+        return list(dict.fromkeys(study.signatures or [entry.name for entry in self.experiment.signatures]))
+
+    def entries(self, study: StudyEntry) -> list[Entry]:
+        methods = [self._methods[name] for name in study.methods or self._methods]
+        every = (Entry(method.signature or name, method.name) for name in self.signatures(study) for method in methods)
+        return list(dict.fromkeys(every))
+
+    def signature_for(self, data: Data, name: str, method: str | None = None) -> Job:
+        """The signature that `method` would be given for this data."""
+        reference = False
+        if method is not None:
+            entry = self._methods[method]
+            declared = METHODS[entry.method or entry.name]
+            reference = declared.needs.signature == "reference"
+            name = (declared.default_signature or name) if name == DEFAULT else name
+        if name == DEFAULT and data.assay is None:
+            label = f"default for {data.label}"
+            return self.graph.add("signature", label, tasks.read_default_signature, data.tables[:1], local=True, exact_genes=data.exact_genes)
+        if name == DEFAULT:
+            from decomix.signatures.builtin import default_signature
+
+            name = default_signature(data.assay)
+        identity = (name, data.exact_genes, reference, id(data.mixing))
+        if identity not in self._signature_jobs:
+            self._signature_jobs[identity] = self.signature(name, exact_genes=data.exact_genes, reference=reference, mixing=data.mixing)
+        return self._signature_jobs[identity]
+
+    def call(self, data: Data, method: str) -> tuple[list[Job], dict[str, Any]]:
+        """The tables and arguments with which `tasks.deconvolve` runs a method."""
+        entry = self._methods[method]
+        name, options = entry.method or entry.name, entry.options
+        gene_tables = {
+            option: self.graph.add(
+                "load",
+                f"{option} of {method}",
+                tasks.read_file,
+                local=True,
+                also_depends_on=self._identifiers(data.exact_genes),
+                path=self.spec.folder / options.pop(option),
+                options=TableOptions(exact_genes=data.exact_genes),
+                need_scale=False,
+            )
+            for option in METHODS[name].needs.gene_tables
+            if option in options
+        }
+        arguments = {
+            "method": name,
+            "options": dict(sorted(options.items())),
+            "gene_tables": list(gene_tables),
+            "seed": self.experiment.seed,
+            "exact_genes": data.exact_genes,
+        }
+        return [*data.tables, *gene_tables.values()], arguments
+
+    def deconvolve(self, data: Data, entry: Entry, signature: Job | None = None, detail: str = "") -> Job:
+        """`signature` replaces the entry's own, such as with a subsample of it; `detail` then says so in the name."""
+        tables, arguments = self.call(data, entry.method)
+        needs = [signature or self.signature_for(data, *entry), *tables]
+        name = f"{data.label} / {entry.signature}{detail} / {entry.method}"
+        return self.graph.add("deconvolve", name, tasks.deconvolve, needs, **arguments)
+
+    def estimates(self, data: Data, entry: Entry) -> Job:
+        """Deconvolve, and keep the estimates in the run folder."""
+        job = self.deconvolve(data, entry)
+        self.published[Published(job.key, data.label, entry)] = None
+        return job

@@ -1,0 +1,145 @@
+"""The jobs that give a spec's tables, truths and signatures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from decomix.data.identifiers import mapping_available
+from decomix.errors import InputError
+from decomix.jobs import tasks
+from decomix.jobs.graph import Graph, Job, derived_seed
+from decomix.signatures.load import SIGNATURES
+from decomix.simulate import Design
+from decomix.spec.datasets import Mixing, Tissue
+from decomix.spec.loading import Spec
+from decomix.spec.signatures import DEFAULT, SignatureEntry
+from decomix.vocabulary import Assay, MissingPolicy
+
+
+@dataclass(frozen=True)
+class Data:
+    """Something to deconvolve: a dataset of the spec, or a study's own mixtures."""
+
+    label: str
+    # One job an omic.
+    tables: tuple[Job, ...]
+    # As far as the spec says.
+    assay: Assay | None
+    exact_genes: bool
+    # Simulated data only.
+    mixing: Mixing | None = None
+
+
+class Sources:
+    def __init__(self, spec: Spec, graph: Graph) -> None:
+        self.spec, self.graph, self.experiment = spec, graph, spec.experiment
+        self.tree = {name: dict(entry) for name, entry in self.experiment.cell_types.items()}
+        self._signatures = {entry.name: entry for entry in self.experiment.signatures}
+        self._merging: list[str] = []
+
+    @cached_property
+    def _mapping(self) -> bool:
+        return mapping_available()
+
+    def _identifiers(self, exact_genes: bool) -> bool:
+        """Part of a reading job's key: a table read without the HGNC table is read again once it is there."""
+        return not exact_genes and self._mapping
+
+    def data(self, name: str, tissue: Tissue | None = None, missing: MissingPolicy | None = None) -> Data:
+        """A dataset as the spec gives it, or with another tissue or missing-value policy."""
+        dataset = self.experiment.datasets[name]
+        if dataset.joint:
+            members = [self.data(member, tissue, missing) for member in dataset.joint]
+            tables = tuple(member.tables[0] for member in members)
+            return Data(name, tables, members[0].assay, all(member.exact_genes for member in members))
+        if dataset.simulate:
+            made = self.mixtures(name, dataset.simulate, derived_seed(self.experiment.seed, name))
+        else:
+            made = Data(name, (self._read(name),), dataset.assay, dataset.exact_genes)
+        tissue = tissue or dataset.tissue or ("tumor" if dataset.cptac else "both")
+        missing, table = missing or dataset.missing, made.tables[0]
+        if (tissue, dataset.ratios, missing) != ("both", None, "omit"):
+            label = f"{name} (tissue {tissue}, missing {missing})"
+            table = self.graph.add("prepare", label, tasks.treat_table, [table], tissue=tissue, ratios=dataset.ratios, missing=missing)
+        return Data(name, (table,), made.assay, made.exact_genes, made.mixing)
+
+    def _read(self, name: str) -> Job:
+        dataset = self.experiment.datasets[name]
+        options = dataset.table_options()
+        function, arguments = (
+            (tasks.read_cptac, {"cohort": dataset.cptac, "source": dataset.source})
+            if dataset.cptac
+            else (tasks.read_cohort, {"cohort": dataset.cohort})
+            if dataset.cohort
+            else (tasks.read_file, {"path": dataset.path})
+        )
+        mapped = self._identifiers(dataset.exact_genes)
+        return self.graph.add("load", name, function, local=True, also_depends_on=mapped, options=options, **arguments)
+
+    def truth(self, name: str) -> Job | None:
+        dataset = self.experiment.datasets[name]
+        if dataset.truth:
+            return self.graph.add("truth", name, tasks.read_truth, local=True, path=dataset.truth)
+        if dataset.cohort:
+            return self.graph.add("truth", name, tasks.read_cohort_truth, local=True, cohort=dataset.cohort)
+        if dataset.simulate:
+            made = self.mixtures(name, dataset.simulate, derived_seed(self.experiment.seed, name))
+            return self.graph.add("truth", name, tasks.simulated_truth, made.tables)
+        return None
+
+    def donors(self, name: str, mixing: Mixing, keep: bool) -> Job:
+        """A dataset with only, or without, the held-out donors."""
+        table = self.data(name).tables[0]
+        if not mixing.hold_out:
+            return table
+        label = f"{name} ({'only' if keep else 'without'} {', '.join(mixing.hold_out)})"
+        return self.graph.add("prepare", label, tasks.take_donors, [table], column=mixing.donors, donors=mixing.hold_out, keep=keep)
+
+    def cells(self, mixing: Mixing) -> Data:
+        """The sorted cells to mix."""
+        name = mixing.profiles
+        if name in self.experiment.datasets:
+            given = self.data(name)
+            source, assay, exact_genes = self.donors(name, mixing, keep=True), given.assay, given.exact_genes
+        elif mixing.hold_out:
+            raise InputError(f"`hold_out` needs a dataset with donors, and {name} is a signature")
+        else:
+            # Drawn from the signature's own gene names, so a run on built-in signatures needs no download.
+            assay = SIGNATURES[name].assay if name in SIGNATURES else None
+            exact_genes = False
+            source = self.signature(name, exact_genes=exact_genes, reference=True)
+        seed = derived_seed(self.experiment.seed, name)
+        job = self.graph.add("cells", name, tasks.sort_cells, [source], labels=mixing.labels, cell_types=mixing.cell_types, seed=seed)
+        return Data(name, (job,), assay, exact_genes, mixing)
+
+    def mixtures(self, label: str, mixing: Mixing, seed: int, **changes: object) -> Data:
+        cells = self.cells(mixing)
+        design = Design.model_validate({name: getattr(mixing, name) for name in Design.model_fields} | changes)
+        job = self.graph.add("mix", label, tasks.mix_cells, cells.tables, design=design, seed=seed)
+        return Data(label, (job,), cells.assay, cells.exact_genes, mixing)
+
+    def built_from(self, signature: str) -> str | None:
+        """The dataset that the spec builds a signature from."""
+        return None
+
+    def signature(self, name: str, *, exact_genes: bool, reference: bool = False, mixing: Mixing | None = None) -> Job:
+        entry = self._signatures.get(name) or SignatureEntry.model_construct(name=name)
+        if name == DEFAULT and not (entry.path or entry.merge):
+            raise InputError("`default` depends on the method and the dataset; name a signature here")
+        if entry.merge:
+            if name in self._merging:
+                raise InputError(f"signature {name!r} is merged from itself")
+            self._merging.append(name)
+            sources = [self.signature(source, exact_genes=exact_genes, mixing=mixing) for source in entry.merge]
+            self._merging.pop()
+            return self.graph.add("signature", name, tasks.merge_signatures, sources, name=name, all_types=entry.all_types, tree=self.tree)
+        return self.graph.add(
+            "signature",
+            f"{name} with its reference" if reference else name,
+            tasks.read_signature,
+            local=True,
+            also_depends_on=self._identifiers(exact_genes),
+            source=entry.path or name,
+            name=name if entry.path else None,
+            exact_genes=exact_genes,
+            reference=reference,
+        )

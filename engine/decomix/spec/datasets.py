@@ -1,0 +1,73 @@
+"""The `datasets` of a spec."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from decomix.data.cohorts import COHORTS
+from decomix.data.cptac import CPTAC_COHORTS
+from decomix.data.options import TableOptions
+from decomix.simulate import Design
+from decomix.spec.base import Part, Scope, declared, one_of
+from decomix.spec.document import Place
+from decomix.vocabulary import MissingPolicy
+
+Tissue: TypeAlias = Literal["tumor", "normal", "both"]
+
+
+class Mixing(Part, Design):
+    """Mixtures of sorted cells."""
+
+    profiles: Annotated[str, declared("dataset or signature", lambda scope: [*scope.measured, *scope.signatures])]
+    """A dataset of sorted cells, or a signature to draw log-normal replicates from."""
+    labels: str = "cell_type"
+    """The column of the dataset's sample sheet that names the cell types."""
+    cell_types: list[str] | None = None
+    """The types to mix; all by default."""
+    hold_out: list[str] = Field(default_factory=list)
+    """Mix only these donors. A simulation or stress study leaves them out of signatures built from the same dataset."""
+    donors: str = "donor"
+    """The column of the sample sheet that names the donors."""
+
+
+class Dataset(Part, TableOptions):
+    """A table of samples. Give one of `path`, `cptac`, `cohort`, `simulate` and `joint`."""
+
+    path: Path | None = None
+    """A file in any supported format, relative to the spec."""
+    cptac: Annotated[str, declared("CPTAC cohort", lambda scope: CPTAC_COHORTS)] | None = None
+    """A CPTAC cohort, such as `luad`; needs `assay` and the `cptac` extra."""
+    cohort: Annotated[str, declared("cohort", lambda scope: list(COHORTS))] | None = None
+    """A published cohort: `newman` or `sdy420` (with measured composition), or `linsley` (sorted cells)."""
+    simulate: Mixing | None = None
+    """Simulated mixtures, which bring their own truth."""
+    joint: Annotated[list[Annotated[str, declared("dataset", lambda scope: scope.single)]], Field(min_length=2)] | None = None
+    """Other datasets of the same samples, for methods that fit several omics at once."""
+    truth: Path | None = None
+    """Measured composition: cell types in rows, samples in columns."""
+    tissue: Tissue | None = None
+    """Keep tumours or normals only. Default: `tumor` for CPTAC, otherwise `both`."""
+    source: str = "bcm"
+    """The CPTAC pipeline."""
+    missing: MissingPolicy = "omit"
+    """What to do with missing values; `omit` leaves each out of its sample's fit."""
+    ratios: Literal["exponentiate"] | None = None
+    """Treat 2^ratio as an abundance, as the Decomprolute paper does."""
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str | Path) else data
+
+    @classmethod
+    def further_problems(cls, data: dict[str, Any], scope: Scope | None) -> list[tuple[Place, str]]:
+        problems = one_of(data, ("path", "cptac", "cohort", "simulate", "joint"))
+        if data.get("cptac") and data.get("assay") not in ("rna", "protein"):
+            problems.append((("cptac",), "a CPTAC dataset needs `assay: protein` or `assay: rna`"))
+        if data.get("joint"):
+            own = [key for key, value in data.items() if key in cls.model_fields and key not in ("joint", "truth") and value]
+            problems += [((key,), "set this on the joint dataset's members") for key in own]
+        return problems
+
+    def table_options(self) -> TableOptions:
+        return TableOptions.model_construct(**{name: getattr(self, name) for name in TableOptions.model_fields})

@@ -1,0 +1,60 @@
+"""What a study is: its keys in the spec, and the jobs that end in its findings."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+from decomix.errors import InputError
+from decomix.jobs.graph import Job
+from decomix.jobs.grid import Entry, Grid
+from decomix.spec.base import MetricName
+from decomix.spec.experiment import STUDIES, StudyEntry
+from decomix.studies.findings import Findings
+from decomix.studies.scoring import Rules
+
+Metrics = Annotated[list[MetricName], Field(min_length=1)]
+
+
+class Study(StudyEntry):
+    def plan(self, grid: Grid) -> Job:
+        """Add the study's jobs, and return the one that gives its `Findings`."""
+        raise NotImplementedError
+
+    def own_datasets(self, grid: Grid) -> list[str]:
+        if names := grid.datasets(self):
+            return names
+        raise InputError("there is no dataset for this study")
+
+    def conclude(self, grid: Grid, function: Callable[..., Findings], needs: Sequence[Job], /, **arguments: Any) -> Job:
+        """The last job. It gets None for each need that was skipped or failed, and the study's label as `study`."""
+        return grid.graph.add("study", self.label, function, needs, tolerant=True, study=self.label, **arguments)
+
+
+class Comparing(Study):
+    """A study that compares estimates with something else."""
+
+    metrics: Metrics = Field(default=["spearman"])
+    """The first that is defined decides the ranking."""
+    level: Annotated[list[str], Field(min_length=1)] | None = None
+    """Compare only these cell types, each as the sum of its subtypes; by default, the finest that both sides have."""
+    normalize: bool = False
+    """Divide each sample by its sum before correlating."""
+
+    def rules(self, grid: Grid, absolute: bool = False) -> Rules:
+        return Rules(list(dict.fromkeys(self.metrics)), grid.tree, self.level, self.normalize, absolute)
+
+
+Kind = TypeVar("Kind", bound=type[Study])
+
+
+def study(model: Kind) -> Kind:
+    """Register a study under the default of its `kind` field."""
+    STUDIES.add(model.model_fields["kind"].default, model)
+    return model
+
+
+def entry_names(entries: Sequence[Entry]) -> dict[Entry, str]:
+    """Short labels for figures: the signature is left out where all have the same."""
+    one_signature = len({entry.signature for entry in entries}) == 1
+    return {entry: entry.method if one_signature else f"{entry.method} · {entry.signature}" for entry in entries}

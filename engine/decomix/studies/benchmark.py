@@ -1,0 +1,77 @@
+"""Every competitor on one dataset against its truth: the step that `truth`, `simulation` and `stress` share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from decomix._core import Context
+from decomix.data.composition import Composition
+from decomix.deconvolution.result import Deconvolution
+from decomix.errors import NotApplicable, listing
+from decomix.jobs.grid import Entry
+from decomix.signatures.tree import CellTree
+from decomix.simulate import Mixtures
+from decomix.studies.ranking import Standing, described, standing
+from decomix.studies.scoring import Comparison, Rules, ScoreRows, compared, overall
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    rows: pl.DataFrame
+    # The labels, `signature`, `method`, and one column a metric.
+    summary: list[dict[str, Any]]
+    standing: Standing | None
+    comparisons: dict[tuple[str, str], Comparison]
+    notes: tuple[str, ...]
+
+
+def mark(
+    context: Context,
+    truth: Composition | Mixtures | None,
+    *results: Deconvolution | None,
+    entries: Sequence[Entry],
+    rules: Rules,
+    labels: dict[str, Any],
+    seed: int,
+    rank: bool = True,
+    detailed: bool = True,
+) -> Marked:
+    """`detailed` adds a row for each sample, and keeps the matched values for figures."""
+    if truth is None:
+        raise NotApplicable(f"there is no truth for {labels['dataset']}")
+    known = truth.truth if isinstance(truth, Mixtures) else truth
+    tree, rows, summary, comparisons, pairs = CellTree(rules.tree), ScoreRows(), [], {}, {}
+    notes: dict[str, None] = {}
+    for entry, result in zip(entries, results, strict=True):
+        if result is None:
+            continue
+        if result.variant:
+            notes[f"{described(entry)} is {result.variant}."] = None
+        if not (cell_types := tree.meet(known.cell_types, result.cell_types, level=rules.level)):
+            notes[
+                f"{entry.signature} ({listing(result.cell_types, 3)}) shares no cell type with {known.source} "
+                f"({listing(known.cell_types, 3)}); synonyms go under `cell_types` in the spec."
+            ] = None
+            continue
+        comparison = compared(result, known, tree, cell_types)
+        notes |= dict.fromkeys(comparison.notes)
+        rows.compare(comparison, rules, context, per_sample=detailed, **labels, **entry._asdict())
+        values = {metric.name: overall(comparison, metric, rules, context) for metric in rules.chosen_metrics()}
+        summary.append(labels | entry._asdict() | {"cell types": len(cell_types)} | values)
+        pairs[entry] = (result, known)
+        if detailed:
+            comparisons[entry.signature, entry.method] = comparison
+    ranked = standing(pairs, rules, seed, context) if rank else None
+    return Marked(rows.frame(), summary, ranked, comparisons, tuple(notes))
+
+
+def summary_frame(marked: Sequence[Marked], rules: Rules) -> pl.DataFrame:
+    rows = [row for each in marked for row in each.summary]
+    floats = dict.fromkeys(rules.metrics, pl.Float64)
+    return pl.DataFrame(rows, schema_overrides=floats, infer_schema_length=None) if rows else pl.DataFrame()
+
+
+def distinct_notes(marked: Sequence[Marked]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(note for each in marked for note in each.notes))

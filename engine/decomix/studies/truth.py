@@ -1,0 +1,125 @@
+"""Estimates against measured composition."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from decomix._core import Context
+from decomix.errors import InputError
+from decomix.jobs import tasks
+from decomix.jobs.graph import Job, derived_seed
+from decomix.jobs.grid import Entry, Grid
+from decomix.studies.base import Comparing, Metrics, entry_names, study
+from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
+from decomix.studies.findings import Figure, Findings
+from decomix.studies.ranking import ranking
+from decomix.studies.scoring import Rules, all_scores, by_type, z_scores
+
+
+@study
+class Truth(Comparing):
+    """Score every method and signature against measured composition."""
+
+    kind: Literal["truth"] = "truth"
+    truth: Path | None = None
+    """The measured composition, in place of each dataset's own `truth`."""
+    metrics: Metrics = Field(default=["pearson", "spearman", "rmse"])
+    """The first that is defined decides the ranking."""
+    absolute: bool = False
+    """Take the errors of fractions as they are, without scaling both sides to sum to 1."""
+
+    def plan(self, grid: Grid) -> Job:
+        entries, rules, marked = grid.entries(self), self.rules(grid, absolute=self.absolute), []
+        own = self.truth and grid.graph.add("truth", self.truth.name, tasks.read_truth, local=True, path=self.truth)
+        for name in self.own_datasets(grid):
+            if (truth := own or grid.truth(name)) is None:
+                if self.datasets is None:
+                    continue
+                raise InputError(f"dataset {name!r} has no `truth`")
+            data = grid.data(name)
+            needs = [truth, *(grid.estimates(data, entry) for entry in entries)]
+            arguments = {"labels": {"dataset": name}, "seed": derived_seed(grid.experiment.seed, name)}
+            marked.append(grid.graph.add("score", name, mark, needs, tolerant=True, entries=entries, rules=rules, **arguments))
+        if not marked:
+            raise InputError("no dataset has a `truth`")
+        simulated = not self.truth and all(grid.experiment.datasets[name].simulate for name in grid.datasets(self))
+        return self.conclude(grid, findings, marked, entries=entries, rules=rules, simulated=simulated)
+
+
+def findings(context: Context, *results: Marked | None, study: str, entries: list[Entry], rules: Rules, simulated: bool) -> Findings:
+    marked = [each for each in results if each is not None and each.summary]
+    scores = all_scores((each.rows for each in marked), study)
+    against = "the simulated composition" if simulated else "the measured composition"
+    ranked = ranking([each.standing for each in marked if each.standing], rules, against)
+    names = entry_names(entries)
+    figures = [
+        Figure(
+            f"{metric}-by-cell-type",
+            "heatmap",
+            f"{metric} for each cell type",
+            f"Across samples, against {against}. An empty cell is undefined, or a type that the signature lacks.",
+            cells,
+            x="cell type",
+            y="competitor",
+            color=metric,
+            panels="dataset" if len(marked) > 1 else None,
+            diverging=metric in ("pearson", "spearman", "ccc"),
+        )
+        for metric in rules.metrics[:1]
+        if len(cells := by_type(scores, metric, names))
+    ]
+    for each in marked:
+        figures += _scatters(each, names, rules)
+    return Findings(
+        study,
+        "truth",
+        ranked.headline,
+        scores,
+        tuple(figures),
+        ranked.board,
+        ranked.measure,
+        "simulation" if simulated else "truth",
+        {"summary": summary_frame(marked, rules)},
+        ranked.notes + distinct_notes([each for each in results if each is not None]),
+    )
+
+
+def _scatters(marked: Marked, names: dict[Entry, str], rules: Rules) -> list[Figure]:
+    dataset, figures = marked.summary[0]["dataset"], []
+    for scores in (False, True):
+        points = []
+        for entry, comparison in marked.comparisons.items():
+            if (comparison.kind == "score") == scores:
+                shown = comparison if scores or (rules.absolute and comparison.kind == "fraction") else comparison.as_shares()
+                estimate = shown.estimate
+                if scores:
+                    # A score's level means nothing, and differs between methods and types.
+                    estimate = z_scores(estimate)
+                columns = {
+                    "competitor": names[Entry(*entry)],
+                    "cell type": np.repeat(shown.cell_types, len(shown.samples)),
+                    "truth": shown.yardstick.ravel(),
+                    "z-score" if scores else "estimate": estimate.ravel(),
+                }
+                points.append(pl.DataFrame(columns).fill_nan(None).drop_nulls())
+        if points:
+            figures.append(
+                Figure(
+                    f"{dataset}-{'scores' if scores else 'estimates'}",
+                    "scatter",
+                    f"{dataset}: {'score' if scores else 'estimate'} against truth",
+                    "Scores only compare samples, so each cell type is standardised."
+                    if scores
+                    else "One point for each sample and cell type, as in the error metrics.",
+                    pl.concat(points),
+                    x="truth",
+                    y="z-score" if scores else "estimate",
+                    color="cell type",
+                    panels="competitor",
+                    diagonal=not scores,
+                )
+            )
+    return figures
