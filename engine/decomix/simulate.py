@@ -36,7 +36,8 @@ class Design(BaseModel):
     tumour: float = Field(default=0, ge=0, lt=1, description="Mean fraction of a component in no signature.")
     dropout: float = Field(default=0, ge=0, lt=1, description="Share of the values made missing.")
     dropout_by: Literal["intensity", "plex"] = Field(
-        default="intensity", description="Low values go missing, as in label-free data, or ten samples at once, as in TMT."
+        default="intensity",
+        description="Low values go missing, as in label-free data, or ten samples at once, as in TMT.",
     )
 
 
@@ -106,10 +107,14 @@ def drawn_cells(signature: Signature, seed: int, cell_types: Sequence[str] | Non
     return SortedCells(signature.name, known.genes, chosen, means * factors, labels, signature.assay, ratios)
 
 
-def mix(cells: SortedCells, design: Design, seed: int, context: _core.Context, fractions: Floats | None = None) -> Mixtures:
+def mix(
+    cells: SortedCells, design: Design, seed: int, context: _core.Context, fractions: Floats | None = None
+) -> Mixtures:
     """Each sample takes one random replicate of each type. `fractions` (samples x types) replaces the Dirichlet draw."""
-    if design.samples * len(cells.genes) > MAX_VALUES:
-        raise InputError(f"{design.samples:,} mixtures of {len(cells.genes):,} genes are past the limit of {MAX_VALUES:,} values")
+    if (count := design.samples if fractions is None else len(fractions)) * len(cells.genes) > MAX_VALUES:
+        raise InputError(
+            f"{count:,} mixtures of {len(cells.genes):,} genes are past the limit of {MAX_VALUES:,} values"
+        )
     if fractions is None:
         fractions = _core.dirichlet(np.full(len(cells.cell_types), design.alpha), design.samples, seed)
     values = _core.mix(cells.profiles, cells.labels, fractions, seed + 1, context)

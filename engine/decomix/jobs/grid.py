@@ -66,18 +66,28 @@ class Grid(Sources):
             name = (declared.default_signature or name) if name == DEFAULT else name
         if name == DEFAULT and data.assay is None:
             label = f"default for {data.label}"
-            return self.graph.add("signature", label, tasks.read_default_signature, data.tables[:1], local=True, exact_genes=data.exact_genes)
+            return self.graph.add(
+                "signature",
+                label,
+                tasks.read_default_signature,
+                data.tables[:1],
+                local=True,
+                exact_genes=data.exact_genes,
+            )
         if name == DEFAULT:
             from decomix.signatures.builtin import default_signature
 
             name = default_signature(data.assay)
         identity = (name, data.exact_genes, reference, id(data.mixing))
         if identity not in self._signature_jobs:
-            self._signature_jobs[identity] = self.signature(name, exact_genes=data.exact_genes, reference=reference, mixing=data.mixing)
+            self._signature_jobs[identity] = self.signature(
+                name, exact_genes=data.exact_genes, reference=reference, mixing=data.mixing
+            )
         return self._signature_jobs[identity]
 
-    def call(self, data: Data, method: str) -> tuple[list[Job], dict[str, Any]]:
-        """The tables and arguments with which `tasks.deconvolve` runs a method."""
+    def call(self, data: Data, competitor: Entry, signature: Job | None = None) -> tuple[list[Job], dict[str, Any]]:
+        """The needs and arguments with which `tasks.deconvolve` runs a competitor."""
+        method = competitor.method
         entry = self._methods[method]
         name, options = entry.method or entry.name, entry.options
         gene_tables = {
@@ -101,12 +111,11 @@ class Grid(Sources):
             "seed": self.experiment.seed,
             "exact_genes": data.exact_genes,
         }
-        return [*data.tables, *gene_tables.values()], arguments
+        return [signature or self.signature_for(data, *competitor), *data.tables, *gene_tables.values()], arguments
 
     def deconvolve(self, data: Data, entry: Entry, signature: Job | None = None, detail: str = "") -> Job:
         """`signature` replaces the entry's own, such as with a subsample of it; `detail` then says so in the name."""
-        tables, arguments = self.call(data, entry.method)
-        needs = [signature or self.signature_for(data, *entry), *tables]
+        needs, arguments = self.call(data, entry, signature)
         name = f"{data.label} / {entry.signature}{detail} / {entry.method}"
         return self.graph.add("deconvolve", name, tasks.deconvolve, needs, **arguments)
 

@@ -8,7 +8,6 @@ from decomix.errors import InputError
 from decomix.jobs import tasks
 from decomix.jobs.graph import Graph, Job, derived_seed
 from decomix.signatures.load import SIGNATURES
-from decomix.simulate import Design
 from decomix.spec.datasets import Mixing, Tissue
 from decomix.spec.loading import Spec
 from decomix.spec.signatures import DEFAULT, SignatureEntry
@@ -59,7 +58,9 @@ class Sources:
         missing, table = missing or dataset.missing, made.tables[0]
         if (tissue, dataset.ratios, missing) != ("both", None, "omit"):
             label = f"{name} (tissue {tissue}, missing {missing})"
-            table = self.graph.add("prepare", label, tasks.treat_table, [table], tissue=tissue, ratios=dataset.ratios, missing=missing)
+            table = self.graph.add(
+                "prepare", label, tasks.treat_table, [table], tissue=tissue, ratios=dataset.ratios, missing=missing
+            )
         return Data(name, (table,), made.assay, made.exact_genes, made.mixing)
 
     def _read(self, name: str) -> Job:
@@ -92,7 +93,9 @@ class Sources:
         if not mixing.hold_out:
             return table
         label = f"{name} ({'only' if keep else 'without'} {', '.join(mixing.hold_out)})"
-        return self.graph.add("prepare", label, tasks.take_donors, [table], column=mixing.donors, donors=mixing.hold_out, keep=keep)
+        return self.graph.add(
+            "prepare", label, tasks.take_donors, [table], column=mixing.donors, donors=mixing.hold_out, keep=keep
+        )
 
     def cells(self, mixing: Mixing) -> Data:
         """The sorted cells to mix."""
@@ -108,13 +111,14 @@ class Sources:
             exact_genes = False
             source = self.signature(name, exact_genes=exact_genes, reference=True)
         seed = derived_seed(self.experiment.seed, name)
-        job = self.graph.add("cells", name, tasks.sort_cells, [source], labels=mixing.labels, cell_types=mixing.cell_types, seed=seed)
+        job = self.graph.add(
+            "cells", name, tasks.sort_cells, [source], labels=mixing.labels, cell_types=mixing.cell_types, seed=seed
+        )
         return Data(name, (job,), assay, exact_genes, mixing)
 
     def mixtures(self, label: str, mixing: Mixing, seed: int, **changes: object) -> Data:
         cells = self.cells(mixing)
-        design = Design.model_validate({name: getattr(mixing, name) for name in Design.model_fields} | changes)
-        job = self.graph.add("mix", label, tasks.mix_cells, cells.tables, design=design, seed=seed)
+        job = self.graph.add("mix", label, tasks.mix_cells, cells.tables, design=mixing.design(**changes), seed=seed)
         return Data(label, (job,), cells.assay, cells.exact_genes, mixing)
 
     def built_from(self, signature: str) -> str | None:
@@ -131,7 +135,9 @@ class Sources:
             self._merging.append(name)
             sources = [self.signature(source, exact_genes=exact_genes, mixing=mixing) for source in entry.merge]
             self._merging.pop()
-            return self.graph.add("signature", name, tasks.merge_signatures, sources, name=name, all_types=entry.all_types, tree=self.tree)
+            return self.graph.add(
+                "signature", name, tasks.merge_signatures, sources, name=name, all_types=entry.all_types, tree=self.tree
+            )
         return self.graph.add(
             "signature",
             f"{name} with its reference" if reference else name,

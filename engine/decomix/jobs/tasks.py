@@ -58,7 +58,12 @@ def simulated_truth(context: Context, mixtures: Mixtures) -> Composition:
 
 
 def treat_table(
-    context: Context, loaded: Table | Mixtures, *, tissue: Tissue, ratios: Literal["exponentiate"] | None, missing: MissingPolicy
+    context: Context,
+    loaded: Table | Mixtures,
+    *,
+    tissue: Tissue,
+    ratios: Literal["exponentiate"] | None,
+    missing: MissingPolicy,
 ) -> Table:
     table = as_table(loaded)
     if tissue != "both":
@@ -85,7 +90,9 @@ def take_donors(context: Context, table: Table, *, column: str, donors: list[str
     return table.take_samples((given.is_in(donors) == keep).arg_true().to_list())
 
 
-def read_signature(context: Context, *, source: str | Path, name: str | None, exact_genes: bool, reference: bool) -> Signature:
+def read_signature(
+    context: Context, *, source: str | Path, name: str | None, exact_genes: bool, reference: bool
+) -> Signature:
     return load_signature(source, name=name, exact_genes=exact_genes, reference=reference)
 
 
@@ -103,7 +110,9 @@ def subsample_signature(context: Context, signature: Signature, *, percent: floa
     return subsampled(signature, percent, seed)
 
 
-def sort_cells(context: Context, source: Table | Signature, *, labels: str, cell_types: list[str] | None, seed: int) -> SortedCells:
+def sort_cells(
+    context: Context, source: Table | Signature, *, labels: str, cell_types: list[str] | None, seed: int
+) -> SortedCells:
     if isinstance(source, Signature):
         return drawn_cells(source, seed, cell_types)
     return measured_cells(source, labels, cell_types)

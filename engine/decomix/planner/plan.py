@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from decomix.errors import InputError, listing
-from decomix.jobs.graph import Graph, Job
+from decomix.jobs.graph import Graph, Job, file_hash
 from decomix.jobs.grid import Grid, Published
 from decomix.spec.document import Place
 from decomix.spec.loading import Spec, SpecSource, load_spec, spec_error
@@ -22,6 +22,12 @@ class Plan:
     published: list[Published]
     # The SHA-256 of every file that the jobs read.
     inputs: dict[Path, str]
+
+    def check_inputs(self) -> None:
+        """A file that changed since planning would be stored under the key of its old content."""
+        for path, digest in self.inputs.items():
+            if not path.is_file() or file_hash(path) != digest:
+                raise InputError(f"{path}: changed since the plan was made; plan again")
 
     def __str__(self) -> str:
         numbers = {job.key: number for number, job in enumerate(self.jobs, start=1)}

@@ -30,6 +30,9 @@ class Mixing(Part, Design):
     donors: str = "donor"
     """The column of the sample sheet that names the donors."""
 
+    def design(self, **changes: object) -> Design:
+        return Design.model_validate({name: getattr(self, name) for name in Design.model_fields} | changes)
+
 
 class Dataset(Part, TableOptions):
     """A table of samples. Give one of `path`, `cptac`, `cohort`, `simulate` and `joint`."""
@@ -42,7 +45,9 @@ class Dataset(Part, TableOptions):
     """A published cohort: `newman` or `sdy420` (with measured composition), or `linsley` (sorted cells)."""
     simulate: Mixing | None = None
     """Simulated mixtures, which bring their own truth."""
-    joint: Annotated[list[Annotated[str, declared("dataset", lambda scope: scope.single)]], Field(min_length=2)] | None = None
+    joint: (
+        Annotated[list[Annotated[str, declared("dataset", lambda scope: scope.single)]], Field(min_length=2)] | None
+    ) = None
     """Other datasets of the same samples, for methods that fit several omics at once."""
     truth: Path | None = None
     """Measured composition: cell types in rows, samples in columns."""
@@ -65,7 +70,11 @@ class Dataset(Part, TableOptions):
         if data.get("cptac") and data.get("assay") not in ("rna", "protein"):
             problems.append((("cptac",), "a CPTAC dataset needs `assay: protein` or `assay: rna`"))
         if data.get("joint"):
-            own = [key for key, value in data.items() if key in cls.model_fields and key not in ("joint", "truth") and value]
+            own = [
+                key
+                for key, value in data.items()
+                if key in cls.model_fields and key not in ("joint", "truth") and value
+            ]
             problems += [((key,), "set this on the joint dataset's members") for key in own]
         return problems
 

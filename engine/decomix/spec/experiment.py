@@ -15,7 +15,6 @@ from decomix.spec.methods import MethodEntry
 from decomix.spec.signatures import DEFAULT, SignatureEntry
 
 
-
 class StudyEntry(Part):
     """The keys that every study has."""
 

@@ -41,7 +41,9 @@ def load_spec(source: SpecSource) -> Spec:
         data = document.data
     folder = Path.cwd() if document is None else document.path.absolute().parent
     if isinstance(version := data.get("version"), int) and version > 1:
-        raise spec_error(document, [(("version",), f"version {version} needs a newer decomix; this one reads version 1")])
+        raise spec_error(
+            document, [(("version",), f"version {version} needs a newer decomix; this one reads version 1")]
+        )
     try:
         experiment = Experiment.model_validate(data, context=_scope(data, folder))
     except ValidationError as error:

@@ -1,6 +1,6 @@
 """Every competitor on one dataset against its truth: the step that `truth`, `simulation` and `stress` share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,12 +43,9 @@ def mark(
         raise NotApplicable(f"there is no truth for {labels['dataset']}")
     known = truth.truth if isinstance(truth, Mixtures) else truth
     tree, rows, summary, comparisons, pairs = CellTree(rules.tree), ScoreRows(), [], {}, {}
-    notes: dict[str, None] = {}
-    for entry, result in zip(entries, results, strict=True):
-        if result is None:
-            continue
-        if result.variant:
-            notes[f"{described(entry)} is {result.variant}."] = None
+    done = {entry: result for entry, result in zip(entries, results, strict=True) if result}
+    notes = dict.fromkeys(variant_notes(done))
+    for entry, result in done.items():
         if not (cell_types := tree.meet(known.cell_types, result.cell_types, level=rules.level)):
             notes[
                 f"{entry.signature} ({listing(result.cell_types, 3)}) shares no cell type with {known.source} "
@@ -67,10 +64,13 @@ def mark(
     return Marked(rows.frame(), summary, ranked, comparisons, tuple(notes))
 
 
-def summary_frame(marked: Sequence[Marked], rules: Rules) -> pl.DataFrame:
+def variant_notes(results: Mapping[Entry, Deconvolution]) -> list[str]:
+    return [f"{described(entry)} is {result.variant}." for entry, result in results.items() if result.variant]
+
+
+def summary_frame(marked: Sequence[Marked]) -> pl.DataFrame:
     rows = [row for each in marked for row in each.summary]
-    floats = dict.fromkeys(rules.metrics, pl.Float64)
-    return pl.DataFrame(rows, schema_overrides=floats, infer_schema_length=None) if rows else pl.DataFrame()
+    return pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(pl.Float64))
 
 
 def distinct_notes(marked: Sequence[Marked]) -> tuple[str, ...]:

@@ -28,13 +28,28 @@ class Deconvolve(Study):
         names, entries = self.own_datasets(grid), grid.entries(self)
         grid.graph.reserve(len(names) * len(entries))
         jobs = [grid.estimates(data, entry) for data in map(grid.data, names) for entry in entries]
-        return self.conclude(grid, findings, jobs[:MOST_FIGURES], cases=[(name, entry) for name in names for entry in entries][:MOST_FIGURES], planned=len(jobs))
+        return self.conclude(
+            grid,
+            findings,
+            jobs[:MOST_FIGURES],
+            cases=[(name, entry) for name in names for entry in entries][:MOST_FIGURES],
+            planned=len(jobs),
+        )
 
 
-def findings(context: Context, *results: Deconvolution | None, study: str, cases: list[tuple[str, Entry]], planned: int) -> Findings:
+def findings(
+    context: Context, *results: Deconvolution | None, study: str, cases: list[tuple[str, Entry]], planned: int
+) -> Findings:
     done = [(dataset, entry, result) for (dataset, entry), result in zip(cases, results, strict=True) if result]
-    figures = [composition(result, f"{dataset}: {described(entry)}", f"{dataset}-{entry.signature}-{entry.method}") for dataset, entry, result in done]
-    notes = (f"The first {MOST_FIGURES} of {planned:,} are drawn; `estimates.parquet` has all.",) if planned > len(cases) else ()
+    figures = [
+        composition(result, f"{dataset}: {described(entry)}", f"{dataset}-{entry.signature}-{entry.method}")
+        for dataset, entry, result in done
+    ]
+    notes = (
+        (f"The first {MOST_FIGURES} of {planned:,} are drawn; `estimates.parquet` has all.",)
+        if planned > len(cases)
+        else ()
+    )
     headline = summarised(*done[0]) if done else "No method could be run; the reasons are below."
     return Findings(study, "deconvolve", headline, all_scores((), study), tuple(figures), notes=notes)
 
@@ -53,12 +68,16 @@ def composition(result: Deconvolution, title: str, name: str = "composition") ->
     measure = "z-score" if scores else result.kind
     columns = {
         "sample": pl.Series(result.samples).gather(np.tile(np.arange(len(result.samples)), len(result.cell_types))),
-        "cell type": pl.Series(result.cell_types).gather(np.repeat(np.arange(len(result.cell_types)), len(result.samples))),
+        "cell type": pl.Series(result.cell_types).gather(
+            np.repeat(np.arange(len(result.cell_types)), len(result.samples))
+        ),
         measure: pl.Series((z_scores(result.values) if scores else result.values).ravel(), nan_to_null=True),
     }
     data, variant = pl.DataFrame(columns), f" This is {result.variant}." if result.variant else ""
     if scores:
         caption = "Scores compare samples within a cell type, not cell types within a sample." + variant
         return Figure(name, "heatmap", title, caption, data, x="sample", y="cell type", color=measure, diverging=True)
-    caption = "Fractions of the whole sample." if result.kind == "fraction" else "Shares among the signature's cell types."
+    caption = (
+        "Fractions of the whole sample." if result.kind == "fraction" else "Shares among the signature's cell types."
+    )
     return Figure(name, "stacked", title, caption + variant, data, x="sample", y=measure, color="cell type")

@@ -58,5 +58,7 @@ class Findings:
     evidence: Literal["truth", "simulation", "agreement"] | None = None
     # Shown under their key as a heading, and written to the run folder.
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    # Written to the run folder, but too wide or long to show.
+    files: dict[str, pl.DataFrame] = field(default_factory=dict)
     # Limits and assumptions that a reader needs.
     notes: tuple[str, ...] = ()

@@ -16,6 +16,12 @@ from decomix.vocabulary import Floats, Indices
 
 RESAMPLES = 200
 LEAST_SAMPLES_TO_RESAMPLE = 5
+BOARD_COLUMNS: dict[str, type[pl.DataType]] = {
+    "rank": pl.Int64,
+    **dict.fromkeys(("method", "signature"), pl.String),
+    **dict.fromkeys(("value", "lower", "upper"), pl.Float64),
+    "tied": pl.Boolean,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +66,16 @@ def _resampled(comparison: Comparison, metric: Metric, draws: Indices, context: 
     if not metric.higher_is_better:
         pooled = [metric.compute(a[:, draw].reshape(-1, 1), b[:, draw].reshape(-1, 1), context)[0] for draw in draws]
         return np.array(pooled)
-    per_type = np.stack([metric.compute(mine[draws].T, theirs[draws].T, context) for mine, theirs in zip(a, b, strict=True)])
+    per_type = np.stack(
+        [metric.compute(mine[draws].T, theirs[draws].T, context) for mine, theirs in zip(a, b, strict=True)]
+    )
     # Giving no answer for a hard type must not raise a competitor's mean, so in a ranking that counts as no correlation.
     answerable = np.fmax.reduce(b, axis=1) > np.fmin.reduce(b, axis=1)
-    return np.full(len(draws), np.nan) if np.isnan(per_type[:, 0]).all() else _defined_mean(np.nan_to_num(per_type[answerable]))
+    return (
+        np.full(len(draws), np.nan)
+        if np.isnan(per_type[:, 0]).all()
+        else _defined_mean(np.nan_to_num(per_type[answerable]))
+    )
 
 
 def _defined_mean(values: Floats) -> Floats:
@@ -86,7 +98,10 @@ def ranking(standings: Sequence[Standing], rules: Rules, against: str) -> Rankin
         return Ranking(None, "", f"No method could be compared with {against}.", ())
     used = [each for each in standings if metric.name in each.scores]
     entries = list(dict.fromkeys(entry for each in used for entry in each.scores[metric.name]))
-    found = {entry: [each.scores[metric.name][entry] for each in used if entry in each.scores[metric.name]] for entry in entries}
+    found = {
+        entry: [each.scores[metric.name][entry] for each in used if entry in each.scores[metric.name]]
+        for entry in entries
+    }
     scores = {entry: np.mean(values, axis=0) for entry, values in found.items()}
     sign = 1 if metric.higher_is_better else -1
     entries.sort(key=lambda entry: (-len(found[entry]), -sign * scores[entry][0]))
@@ -99,9 +114,7 @@ def ranking(standings: Sequence[Standing], rules: Rules, against: str) -> Rankin
             interval = np.nanquantile(scores[entry], [0.025, 0.975]).tolist() if resampled else [None, None]
         tied = rank > 1 and len(found[entry]) == len(found[leader]) and (not resampled or np.quantile(lead, 0.025) <= 0)
         rows.append((rank, entry[1], entry[0], float(scores[entry][0]), *interval, bool(tied)))
-    schema = {"rank": pl.Int64, "method": pl.String, "signature": pl.String}
-    schema |= dict.fromkeys(("value", "lower", "upper"), pl.Float64) | {"tied": pl.Boolean}
-    board = pl.DataFrame(rows, schema=schema, orient="row")
+    board = pl.DataFrame(rows, schema=BOARD_COLUMNS, orient="row")
 
     how = "mean over samples" if not metric.by_cell_type else "mean over cell types" if sign > 0 else "over all values"
     headline = f"{described(leader)} is the closest to {against} ({metric.name} {scores[leader][0]:.2f})"

@@ -16,6 +16,7 @@ from decomix.metrics import METRICS, Metric
 from decomix.signatures.tree import CellTree
 from decomix.vocabulary import Floats, Kind
 
+CORRELATIONS = ("pearson", "spearman")
 SCORE_COLUMNS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("study", "dataset", "signature", "method", "metric", "cell_type"), pl.String),
     "value": pl.Float64,
@@ -81,7 +82,9 @@ class Comparison:
 def compared(estimate: Labelled, yardstick: Labelled, tree: CellTree, cell_types: Sequence[str]) -> Comparison:
     match = match_samples(estimate.samples, yardstick.samples)
     if not len(match.left):
-        raise NotApplicable(f"no sample is on both sides: {listing(estimate.samples, 3)} against {listing(yardstick.samples, 3)}")
+        raise NotApplicable(
+            f"no sample is on both sides: {listing(estimate.samples, 3)} against {listing(yardstick.samples, 3)}"
+        )
     ordered = tuple(sorted(cell_types))
     kind: Kind = "score" if getattr(yardstick, "kind", None) == "score" else getattr(estimate, "kind", "fraction")
     return Comparison(
@@ -123,24 +126,37 @@ class ScoreRows:
         numbers = [None if value != value else value for value in values.tolist()]
         reasons = [why_null] * len(numbers) if isinstance(why_null, str) else why_null
         labels["value"] = tuple(numbers)
-        labels["reason"] = tuple(None if value is not None else why for value, why in zip(numbers, reasons, strict=True))
+        labels["reason"] = tuple(
+            None if value is not None else why for value, why in zip(numbers, reasons, strict=True)
+        )
         for name, column in self._columns.items():
             label = labels.get(name)
             column.extend(label if isinstance(label, tuple) else [label] * len(numbers))
 
-    def compare(self, comparison: Comparison, rules: Rules, context: Context, per_sample: bool = True, **labels: Any) -> None:
+    def compare(
+        self, comparison: Comparison, rules: Rules, context: Context, per_sample: bool = True, **labels: Any
+    ) -> None:
         """Every metric, for each cell type and each sample. Without `per_sample`, a distance gives its mean."""
         for metric in rules.chosen_metrics():
             if comparison.kind not in metric.kinds:
-                self.add(np.array([np.nan]), f"{metric.name} has no meaning for a {comparison.kind}", metric=metric.name, **labels)
+                self.add(
+                    np.array([np.nan]),
+                    f"{metric.name} has no meaning for a {comparison.kind}",
+                    metric=metric.name,
+                    **labels,
+                )
                 continue
             sides = comparison.for_metric(metric, rules)
             a, b = sides.estimate, sides.yardstick
             if metric.by_cell_type:
                 why = _why_null(a.T, b.T)
-                self.add(metric.compute(a.T, b.T, context), why, metric=metric.name, cell_type=sides.cell_types, **labels)
+                self.add(
+                    metric.compute(a.T, b.T, context), why, metric=metric.name, cell_type=sides.cell_types, **labels
+                )
             if per_sample:
-                self.add(metric.compute(a, b, context), _why_null(a, b), metric=metric.name, sample=sides.samples, **labels)
+                self.add(
+                    metric.compute(a, b, context), _why_null(a, b), metric=metric.name, sample=sides.samples, **labels
+                )
             elif not metric.by_cell_type:
                 value = np.array([overall(comparison, metric, rules, context)], dtype=float)
                 self.add(value, "undefined in every sample", metric=metric.name, **labels)
@@ -151,7 +167,9 @@ class ScoreRows:
 
 def _why_null(a: Floats, b: Floats) -> list[str]:
     pairs = (~(np.isnan(a) | np.isnan(b))).sum(axis=0)
-    return ["one side is constant, negative or all zero" if count > 1 else "too few values on both sides" for count in pairs]
+    return [
+        "one side is constant, negative or all zero" if count > 1 else "too few values on both sides" for count in pairs
+    ]
 
 
 def all_scores(frames: Iterable[pl.DataFrame], study: str) -> pl.DataFrame:
@@ -160,7 +178,9 @@ def all_scores(frames: Iterable[pl.DataFrame], study: str) -> pl.DataFrame:
 
 def with_competitor(frame: pl.DataFrame, names: dict[Entry, str]) -> pl.DataFrame:
     """Adds each row's label in figures."""
-    labels = pl.DataFrame([(*entry, name) for entry, name in names.items()], ["signature", "method", "competitor"], orient="row")
+    labels = pl.DataFrame(
+        [(*entry, name) for entry, name in names.items()], ["signature", "method", "competitor"], orient="row"
+    )
     return frame.join(labels, on=["signature", "method"], maintain_order="left")
 
 

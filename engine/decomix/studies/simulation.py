@@ -44,9 +44,21 @@ class Simulation(Comparing, Mixing):
                     signature = grid.signature_for(data, *entry)
                     if percent < 100:
                         choice = derived_seed(seed, entry.signature, repeat)
-                        signature = grid.graph.add("subsample", entry.signature + detail, tasks.subsample_signature, [signature], percent=percent, seed=choice)
+                        signature = grid.graph.add(
+                            "subsample",
+                            entry.signature + detail,
+                            tasks.subsample_signature,
+                            [signature],
+                            percent=percent,
+                            seed=choice,
+                        )
                     estimates.append(grid.deconvolve(data, entry, signature, detail))
-                labels = {"dataset": self.profiles, "condition": f"markers #{repeat + 1}", "level": percent, "replicate": replicate}
+                labels = {
+                    "dataset": self.profiles,
+                    "condition": f"markers #{repeat + 1}",
+                    "level": percent,
+                    "replicate": replicate,
+                }
                 marked.append(
                     grid.graph.add(
                         "score",
@@ -62,7 +74,9 @@ class Simulation(Comparing, Mixing):
                         detailed=False,
                     )
                 )
-        return self.conclude(grid, findings, marked, entries=entries, rules=rules, notes=independence(grid, self, entries))
+        return self.conclude(
+            grid, findings, marked, entries=entries, rules=rules, notes=independence(grid, self, entries)
+        )
 
 
 def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
@@ -73,15 +87,21 @@ def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
         if built and mixing.hold_out:
             notes.append(f"Donors {', '.join(mixing.hold_out)} were mixed, and held out of {name}.")
         elif built or name == mixing.profiles:
-            notes.append(f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample.")
+            notes.append(
+                f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample."
+            )
         else:
-            notes.append(f"No donor was held out of signature {name}: if it was made from {mixing.profiles}, its scores are in-sample.")
+            notes.append(
+                f"No donor was held out of signature {name}: if it was made from {mixing.profiles}, its scores are in-sample."
+            )
     return notes
 
 
-def findings(context: Context, *results: Marked | None, study: str, entries: list[Entry], rules: Rules, notes: list[str]) -> Findings:
+def findings(
+    context: Context, *results: Marked | None, study: str, entries: list[Entry], rules: Rules, notes: list[str]
+) -> Findings:
     marked = [each for each in results if each is not None]
-    scores, summary = all_scores((each.rows for each in marked), study), summary_frame(marked, rules)
+    scores, summary = all_scores((each.rows for each in marked), study), summary_frame(marked)
     ranked = ranking([each.standing for each in marked if each.standing], rules, "the simulated composition")
     figures, tables, metric, names = [], {}, rules.metrics[0], entry_names(entries)
     if len(summary):
@@ -91,12 +111,40 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
         cells = by_type(scores, metric, names).rename({"level": kept})
         caption = "Each value is one cell type in one set of mixtures."
         full = cells.filter(pl.col(kept) == pl.col(kept).max())
-        figures.append(Figure("by-cell-type", "box", f"{metric} for each cell type", caption, full, "cell type", metric, "competitor"))
+        figures.append(
+            Figure(
+                "by-cell-type", "box", f"{metric} for each cell type", caption, full, "cell type", metric, "competitor"
+            )
+        )
         if means[kept].n_unique() > 1:
             cells = cells.with_columns(pl.col(kept).cast(pl.String).str.strip_suffix(".0"))
             title = f"{metric} as markers are removed"
-            figures.append(Figure("subsampling", "box", title, caption, cells, kept, metric, "method", panels="signature"))
+            figures.append(
+                Figure("subsampling", "box", title, caption, cells, kept, metric, "method", panels="signature")
+            )
             caption = "Means over cell types, sets of mixtures and subsamples."
-            figures.append(Figure("subsampling-means", "lines", title, caption, with_competitor(means, names), kept, metric, "competitor"))
+            figures.append(
+                Figure(
+                    "subsampling-means",
+                    "lines",
+                    title,
+                    caption,
+                    with_competitor(means, names),
+                    kept,
+                    metric,
+                    "competitor",
+                )
+            )
     every_note = (*notes, *ranked.notes, *distinct_notes(marked))
-    return Findings(study, "simulation", ranked.headline, scores, tuple(figures), ranked.board, ranked.measure, "simulation", tables, every_note)
+    return Findings(
+        study,
+        "simulation",
+        ranked.headline,
+        scores,
+        tuple(figures),
+        ranked.board,
+        ranked.measure,
+        "simulation",
+        tables,
+        notes=every_note,
+    )

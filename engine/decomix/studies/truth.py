@@ -16,7 +16,7 @@ from decomix.studies.base import Comparing, Metrics, entry_names, study
 from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
-from decomix.studies.scoring import Rules, all_scores, by_type, z_scores
+from decomix.studies.scoring import CORRELATIONS, Rules, all_scores, by_type, z_scores
 
 
 @study
@@ -42,14 +42,18 @@ class Truth(Comparing):
             data = grid.data(name)
             needs = [truth, *(grid.estimates(data, entry) for entry in entries)]
             arguments = {"labels": {"dataset": name}, "seed": derived_seed(grid.experiment.seed, name)}
-            marked.append(grid.graph.add("score", name, mark, needs, tolerant=True, entries=entries, rules=rules, **arguments))
+            marked.append(
+                grid.graph.add("score", name, mark, needs, tolerant=True, entries=entries, rules=rules, **arguments)
+            )
         if not marked:
             raise InputError("no dataset has a `truth`")
         simulated = not self.truth and all(grid.experiment.datasets[name].simulate for name in grid.datasets(self))
         return self.conclude(grid, findings, marked, entries=entries, rules=rules, simulated=simulated)
 
 
-def findings(context: Context, *results: Marked | None, study: str, entries: list[Entry], rules: Rules, simulated: bool) -> Findings:
+def findings(
+    context: Context, *results: Marked | None, study: str, entries: list[Entry], rules: Rules, simulated: bool
+) -> Findings:
     marked = [each for each in results if each is not None and each.summary]
     scores = all_scores((each.rows for each in marked), study)
     against = "the simulated composition" if simulated else "the measured composition"
@@ -66,7 +70,7 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
             y="competitor",
             color=metric,
             panels="dataset" if len(marked) > 1 else None,
-            diverging=metric in ("pearson", "spearman", "ccc"),
+            diverging=metric in CORRELATIONS,
         )
         for metric in rules.metrics[:1]
         if len(cells := by_type(scores, metric, names))
@@ -82,8 +86,8 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
         ranked.board,
         ranked.measure,
         "simulation" if simulated else "truth",
-        {"summary": summary_frame(marked, rules)},
-        ranked.notes + distinct_notes([each for each in results if each is not None]),
+        {"summary": summary_frame(marked)},
+        notes=ranked.notes + distinct_notes([each for each in results if each is not None]),
     )
 
 
@@ -93,7 +97,11 @@ def _scatters(marked: Marked, names: dict[Entry, str], rules: Rules) -> list[Fig
         points = []
         for entry, comparison in marked.comparisons.items():
             if (comparison.kind == "score") == scores:
-                shown = comparison if scores or (rules.absolute and comparison.kind == "fraction") else comparison.as_shares()
+                shown = (
+                    comparison
+                    if scores or (rules.absolute and comparison.kind == "fraction")
+                    else comparison.as_shares()
+                )
                 estimate = shown.estimate
                 if scores:
                     # A score's level means nothing, and differs between methods and types.

@@ -1,0 +1,121 @@
+"""The results of a plan's jobs, gathered into the run's tables."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decomix.deconvolution.result import Deconvolution
+from decomix.jobs.graph import Job
+from decomix.planner.executor import Executor
+from decomix.planner.outcome import Outcome
+from decomix.planner.plan import Plan
+from decomix.studies.findings import Findings
+from decomix.studies.ranking import BOARD_COLUMNS
+from decomix.studies.scoring import ScoreRows
+
+LABELS = ("dataset", "signature", "method")
+JOB_COLUMNS = {
+    **dict.fromkeys(("job", "kind", "status", "reason"), pl.String),
+    "seconds": pl.Float64,
+    "key": pl.String,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Collected:
+    findings: list[Findings]
+    estimates: pl.DataFrame
+    diagnostics: pl.DataFrame
+    coverage: pl.DataFrame
+    scores: pl.DataFrame
+    leaderboard: pl.DataFrame
+    # By file name: the studies' tables, and the methods' further outputs.
+    tables: dict[str, pl.DataFrame]
+    notes: dict[str, list[str]]
+
+
+def collect(plan: Plan, executor: Executor) -> Collected:
+    findings: list[Findings] = [found for key in plan.findings if (found := executor.result(key))]
+    results: dict[tuple[str, ...], Deconvolution] = {}
+    for published in plan.published:
+        if result := executor.result(published.key):
+            results[published.dataset, *(published.entry or (result.signature, result.method))] = result
+    tables = {
+        f"{found.study}.{name}": table for found in findings for name, table in (found.tables | found.files).items()
+    }
+    tables |= {
+        ".".join([*labels, name]): table for labels, result in results.items() for name, table in result.tables.items()
+    }
+    boards = [
+        found.leaderboard.with_columns(study=pl.lit(found.study), measure=pl.lit(found.measure))
+        for found in findings
+        if found.leaderboard is not None
+    ]
+    no_board = pl.DataFrame(schema={"study": pl.String, **BOARD_COLUMNS, "measure": pl.String})
+    counts = {"markers": pl.Int64, "measured": pl.Int64}
+    return Collected(
+        findings,
+        _stack(
+            results,
+            map(_long, results.values()),
+            kind=pl.String,
+            cell_type=pl.String,
+            sample=pl.String,
+            value=pl.Float64,
+        ),
+        _stack(
+            results,
+            (each.diagnostics for each in results.values()),
+            sample=pl.String,
+            status=pl.String,
+            reason=pl.String,
+        ),
+        _stack(results, (each.coverage for each in results.values()), cell_type=pl.String, **counts),
+        pl.concat([ScoreRows().frame(), *(found.scores for found in findings)], how="diagonal_relaxed"),
+        pl.concat([no_board, *boards], how="diagonal_relaxed"),
+        tables,
+        _notes(results),
+    )
+
+
+def _long(result: Deconvolution) -> pl.DataFrame:
+    rows, columns = np.indices(result.values.shape).reshape(2, -1)
+    names = {
+        "cell_type": pl.Series(result.cell_types).gather(rows),
+        "sample": pl.Series(result.samples).gather(columns),
+    }
+    layers = {
+        name: pl.Series(values.ravel(), nan_to_null=True)
+        for name, values in {"value": result.values, **result.layers}.items()
+    }
+    return pl.DataFrame({"kind": result.kind, **names, **layers})
+
+
+def _stack(labels: Iterable[tuple[str, ...]], frames: Iterable[pl.DataFrame], **first_columns: Any) -> pl.DataFrame:
+    parts = list(frames)
+    stacked = pl.concat([pl.DataFrame(schema=first_columns), *parts], how="diagonal_relaxed", rechunk=True)
+    names = pl.DataFrame(list(labels), schema=dict.fromkeys(LABELS, pl.String), orient="row")
+    return names[np.repeat(np.arange(len(parts)), [len(part) for part in parts])].hstack(stacked)
+
+
+def _notes(results: Mapping[tuple[str, ...], Deconvolution]) -> dict[str, list[str]]:
+    """Each note once: under its dataset if every result on it has it, else under the signature and method too."""
+    everywhere: dict[str, set[str]] = {}
+    for (dataset, *_), result in results.items():
+        everywhere[dataset] = everywhere.get(dataset, set(result.notes)).intersection(result.notes)
+    notes: dict[str, list[str]] = {}
+    for labels, result in results.items():
+        for note in (*result.notes, *([f"This is {result.variant}."] if result.variant else [])):
+            under = notes.setdefault(labels[0] if note in everywhere[labels[0]] else " / ".join(labels), [])
+            under += [] if note in under else [note]
+    return notes
+
+
+def job_table(jobs: Iterable[Job], outcomes: Mapping[str, Outcome]) -> pl.DataFrame:
+    rows = [
+        (job.name, job.kind, (o := outcomes[job.key]).status, o.reason, round(o.seconds, 4), job.key) for job in jobs
+    ]
+    return pl.DataFrame(rows, schema=JOB_COLUMNS, orient="row")

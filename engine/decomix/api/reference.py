@@ -1,0 +1,53 @@
+"""Reference tables made from the registries and models, for the CLI and the docs."""
+
+import json
+from typing import TypeAlias
+
+from pydantic import BaseModel
+
+from decomix.methods.base import METHODS
+
+Rows: TypeAlias = list[tuple[str, ...]]
+
+_SIGNATURE_NEEDS = {
+    "matrix": "matrix",
+    "reference": "matrix",
+    "markers": "markers",
+    "sets": "markers",
+    "pairs": "markers",
+}
+
+
+def method_rows() -> Rows:
+    """A header, then one row a method."""
+    rows: Rows = [("Method", "Returns", "Needs", "Takes ratios", "Least samples", "What it does")]
+    for method in map(METHODS.__getitem__, METHODS):
+        needs = method.needs
+        ratios = "yes" if needs.ratios else "no"
+        rows.append(
+            (
+                method.name,
+                method.returns,
+                _SIGNATURE_NEEDS[needs.signature],
+                ratios,
+                str(needs.min_samples),
+                method.summary,
+            )
+        )
+    return rows
+
+
+def option_rows(model: type[BaseModel], besides: type[BaseModel] | None = None) -> Rows:
+    """A header, then one row for each key of `model` that `besides` does not have."""
+    rows: Rows = [("Key", "Default", "Meaning")]
+    for name, field in model.model_fields.items():
+        if besides is None or name not in besides.model_fields:
+            absent = field.default_factory is not None or field.default is None
+            default = "required" if field.is_required() else "" if absent else json.dumps(field.default, default=str)
+            rows.append((name, default.replace('"', ""), " ".join((field.description or "").split())))
+    return rows
+
+
+def aligned(rows: Rows) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

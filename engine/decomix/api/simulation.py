@@ -1,0 +1,45 @@
+"""Mixtures for use outside a spec."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from decomix._core import Context
+from decomix.data.cohorts import COHORTS, load_cohort
+from decomix.data.load import load_table
+from decomix.data.options import TableOptions
+from decomix.errors import InputError
+from decomix.signatures.load import load_signature
+from decomix.simulate import Design, Mixtures, drawn_cells, measured_cells, mix
+from decomix.spec.base import explained
+
+
+def simulate_mixtures(
+    profiles: Any = "immune-protein",
+    *,
+    labels: Any = None,
+    cell_types: Sequence[str] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    **options: Any,
+) -> Mixtures:
+    """Mix sorted cells (a table with the sample sheet `labels`, or a cohort), or replicates drawn from a signature.
+
+    Further keywords say how to mix (`samples`, `alpha`, `noise`, `tumour`, `dropout`) or describe the table.
+    """
+    reading = {name: options.pop(name) for name in TableOptions.model_fields if name in options}
+    try:
+        design = Design.model_validate(options)
+        table_options = TableOptions.model_validate(reading | ({} if labels is None else {"sample_sheet": labels}))
+    except ValidationError as error:
+        raise InputError(
+            "; ".join(f"{place[0]}: {text}" for place, text in explained(error.errors(), Design))
+        ) from None
+    if isinstance(profiles, str) and profiles in COHORTS:
+        cells = measured_cells(load_cohort(profiles, table_options), cell_types=cell_types)
+    elif table_options.sample_sheet is not None:
+        cells = measured_cells(load_table(profiles, table_options), cell_types=cell_types)
+    else:
+        cells = drawn_cells(load_signature(profiles, exact_genes=True, reference=True), seed, cell_types)
+    return mix(cells, design, seed, Context(threads))

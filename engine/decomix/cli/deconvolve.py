@@ -1,0 +1,91 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from decomix.cli.common import seed_option, threads_option
+from decomix.cli.table_options import table_options
+from decomix.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from decomix.deconvolution.result import Deconvolution
+
+
+@click.command("deconvolve")
+@click.argument("table", type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The estimates, as TSV."
+)
+@click.option("--method", default="logmix", show_default=True, help="See `decomix methods`.")
+@click.option("--signature", metavar="NAME|FILE", help="See `decomix signature list`.  [default: by method and assay]")
+@table_options
+@click.option(
+    "--missing",
+    default="omit",
+    show_default=True,
+    type=click.Choice(["omit", "zero", "minimum", "mean", "knn", "drop"]),
+    help="What to do with missing values.",
+)
+@click.option("--ratios", type=click.Choice(["exponentiate"]), help="Treat 2^ratio as an abundance.")
+@click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="An option of the method; repeatable.")
+@click.option(
+    "--figure", type=click.Path(dir_okay=False, path_type=Path), help="Draw the composition: .svg, .png or .html."
+)
+@seed_option
+@threads_option
+def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path | None, **arguments: Any) -> None:
+    """Estimate the cell types in each sample of TABLE.
+
+    Diagnostics and further outputs go in files beside the estimates.
+    """
+    from decomix.api.deconvolve import deconvolve
+    from decomix.data.writing import refuse_overwrite, write_tsv
+
+    if figure is not None and figure.suffix.lower() not in (".svg", ".png", ".html"):
+        raise InputError(f"{figure}: a figure's name must end in .svg, .png or .html")
+    arguments |= dict(map(_setting, settings))
+    inputs = [
+        table,
+        *(Path(value) for value in arguments.values() if isinstance(value, str | Path) and os.path.isfile(value)),
+    ]
+    refuse_overwrite([output], inputs)
+    result = deconvolve(table, **arguments)
+    beside = {"diagnostics": result.diagnostics, "coverage": result.coverage, **result.tables}
+    beside |= {name: result.layer(name) for name in result.layers}
+    files = {output: result.estimates} | {
+        output.with_name(f"{output.stem}.{name}.tsv"): frame for name, frame in beside.items()
+    }
+    refuse_overwrite([*files, *([figure] if figure else [])], inputs)
+    for path, frame in files.items():
+        write_tsv(frame, path)
+    if figure is not None:
+        from decomix.report.export import save_figure
+        from decomix.studies.deconvolve import composition
+
+        save_figure(composition(result, f"{table.name}: {result.method} with {result.signature}"), figure)
+    _tell(result, output)
+    if (result.diagnostics["status"] == "failed").all():
+        raise SystemExit(1)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    from decomix.spec.document import scalar
+
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or name == "table":
+        raise InputError(f"--set {text}: write it as OPTION=VALUE, with one of the method's options")
+    if value.startswith("[") and value.endswith("]"):
+        return name, [item.strip() for item in value[1:-1].split(",") if item.strip()]
+    return name, scalar(value)
+
+
+def _tell(result: "Deconvolution", output: Path) -> None:
+    for note in result.notes:
+        click.echo(note, err=True)
+    for frame, column in ((result.coverage, "cell_type"), (result.diagnostics, "sample")):
+        for reason, names in frame.drop_nulls("reason").group_by("reason", maintain_order=True).agg(column).iter_rows():
+            click.echo(f"{listing(names)}: {reason}.", err=True)
+    method = f"{result.method} ({result.variant})" if result.variant else result.method
+    size = f"{len(result.cell_types)} cell types in {len(result.samples):,} samples"
+    click.echo(f"Wrote {output}: {result.kind}s of {size}, by {method} with {result.signature}.", err=True)
