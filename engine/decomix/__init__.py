@@ -5,15 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from decomix.api.deconvolve import deconvolve as deconvolve
-    from decomix.deconvolution.result import Deconvolution as Deconvolution
-    from decomix.planner.plan import plan as plan
-    from decomix.planner.plan import Plan as Plan
-    from decomix.api.run import run as run
-    from decomix.api.results import open_run as open_run
     from decomix.api.results import Results as Results
-    from decomix.spec.experiment import Experiment as Experiment
-    from decomix.metrics import metric as metric
-    from decomix.metrics import compare as compare
+    from decomix.api.results import open_run as open_run
+    from decomix.api.run import run as run
+    from decomix.deconvolution.result import Deconvolution as Deconvolution
     from decomix.errors import InputError as InputError
     from decomix.errors import NotApplicable as NotApplicable
     from decomix.methods.base import Fit as Fit
@@ -21,6 +16,11 @@ if TYPE_CHECKING:
     from decomix.methods.base import Options as Options
     from decomix.methods.base import Problem as Problem
     from decomix.methods.base import method as method
+    from decomix.metrics import compare as compare
+    from decomix.metrics import metric as metric
+    from decomix.planner.plan import Plan as Plan
+    from decomix.planner.plan import plan as plan
+    from decomix.spec.experiment import Experiment as Experiment
 
 # Imported on first use, so that `decomix --help` loads neither polars nor pydantic.
 _HOMES = {

@@ -3,8 +3,9 @@
 import importlib
 import pkgutil
 import threading
-from collections.abc import Iterator
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 from decomix.errors import InputError, unknown_name
 
@@ -12,17 +13,49 @@ Entry = TypeVar("Entry")
 
 
 class Registry(Generic[Entry]):
-    """Filled on first use, by importing every module of `package`."""
+    """Filled on first use, by importing every module of `package`.
 
-    def __init__(self, what: str, package: str) -> None:
+    Other packages add to it through the entry-point `group`. Theirs is imported only when it is asked for by name.
+    """
+
+    def __init__(self, what: str, package: str, group: str | None = None) -> None:
         self.what = what
         self._package = package
+        self._group = group
         self._entries: dict[str, Entry] = {}
+        self._outside: dict[str, Entry] = {}
         self._lock = threading.RLock()
         self._discovered = False
 
     def add(self, name: str, entry: Entry) -> None:
         self._entries[name] = entry
+
+    def declare(self, function: Callable[..., Any], name: str, entry: Entry) -> None:
+        """Register what a decorator made of `function`, which may be a user's, and leave it on `function.declared`."""
+        vars(function)["declared"] = entry
+        if function.__module__.startswith("decomix."):
+            self.add(name, entry)
+        elif name in self._all():
+            raise InputError(f"decomix has a {self.what} called {name!r}; give yours another name")
+        else:
+            self._outside[name] = entry
+
+    @cached_property
+    def _offered(self) -> dict[str, Any]:
+        from importlib.metadata import entry_points
+
+        return {point.name: point for point in entry_points(group=self._group)} if self._group else {}
+
+    def _load(self, name: str) -> Entry:
+        point = self._offered[name]
+        try:
+            entry: Entry = point.load().declared
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise InputError(
+                f"the entry point {name} = {point.value} is not a decorated {self.what}: {cause}"
+            ) from error
+        return entry
 
     def _all(self) -> dict[str, Entry]:
         with self._lock:
@@ -34,12 +67,14 @@ class Registry(Generic[Entry]):
         return self._entries
 
     def __getitem__(self, name: str) -> Entry:
-        if name not in self._all():
+        if name in self._all():
+            return self._entries[name]
+        if name not in self:
             raise InputError(unknown_name(self.what, name, self))
-        return self._entries[name]
+        return self._outside[name] if name in self._outside else self._load(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._all()
+        return name in self._all() or name in self._outside or name in self._offered
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self._all()))
+        return iter(sorted({*self._all(), *self._outside, *self._offered}))

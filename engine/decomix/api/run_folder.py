@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from decomix.api.collecting import Collected, collect, job_table
 from decomix.api.results import FORMAT, FORMAT_VERSION, FRAME_FILES, Results, read_manifest
-from decomix.data.writing import atomic, refuse_overwrite, write_tsv
+from decomix.data.writing import refuse_overwrite, replacing, write_tsv
 from decomix.errors import InputError, listing
 from decomix.jobs.graph import code_version, file_hash
 from decomix.planner.executor import Executor
@@ -56,7 +56,7 @@ def publish(folder: Path, plan: Plan, executor: Executor) -> Results:
         write_tsv(jobs, folder / "jobs.tsv")
         frames = {name: jobs if name == "jobs" else getattr(collected, name) for name in FRAME_FILES}
         for name, file in FRAME_FILES.items():
-            with atomic(folder / file) as partial:
+            with replacing(folder / file) as partial:
                 frames[name].write_parquet(partial)
         written += [folder / name for name in ("jobs.tsv", *FRAME_FILES.values())]
         files = {path.relative_to(folder).as_posix(): file_hash(path) for path in written}
@@ -82,7 +82,7 @@ def _manifest(plan: Plan, collected: Collected) -> dict[str, Any]:
 
 
 def _write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
-    with atomic(folder / "manifest.json") as partial:
+    with replacing(folder / "manifest.json") as partial:
         partial.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
@@ -93,13 +93,10 @@ def _paths(folder: Path, names: Iterable[str], suffix: str) -> list[Path]:
         stem = re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")[:150] or "unnamed"
         stem += f"-{len(chosen)}" if stem.lower() in chosen else ""
         chosen[stem.lower()] = folder / f"{stem}{suffix}"
-    if chosen:
-        folder.mkdir(exist_ok=True)
     return list(chosen.values())
 
 
 def _write_tables(folder: Path, collected: Collected) -> list[Path]:
-    (folder / "tables").mkdir(exist_ok=True)
     frames = {folder / "scores.tsv": collected.scores, folder / "coverage.tsv": collected.coverage}
     frames |= dict(zip(_paths(folder / "tables", collected.tables, ".tsv"), collected.tables.values(), strict=True))
     for path, frame in frames.items():
@@ -111,7 +108,7 @@ def _write_logs(folder: Path, plan: Plan, executor: Executor) -> list[Path]:
     logs = [(job.name, log) for job in plan.jobs[:-1] if (log := executor.outcomes[job.key].log)]
     paths = _paths(folder / "logs", (name for name, _ in logs), ".log")
     for path, (_, log) in zip(paths, logs, strict=True):
-        with atomic(path) as partial:
+        with replacing(path) as partial:
             partial.write_text(log, encoding="utf-8")
     return paths
 

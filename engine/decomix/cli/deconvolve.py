@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,13 +41,12 @@ def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path |
     from decomix.api.deconvolve import deconvolve
     from decomix.data.writing import refuse_overwrite, write_tsv
 
-    if figure is not None and figure.suffix.lower() not in (".svg", ".png", ".html"):
-        raise InputError(f"{figure}: a figure's name must end in .svg, .png or .html")
+    if figure is not None:
+        from decomix.report.export import check_ending
+
+        check_ending(figure)
     arguments |= dict(map(_setting, settings))
-    inputs = [
-        table,
-        *(Path(value) for value in arguments.values() if isinstance(value, str | Path) and os.path.isfile(value)),
-    ]
+    inputs = [table, *arguments.values()]
     refuse_overwrite([output], inputs)
     result = deconvolve(table, **arguments)
     beside = {"diagnostics": result.diagnostics, "coverage": result.coverage, **result.tables}

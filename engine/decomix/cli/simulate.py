@@ -36,15 +36,13 @@ def command(profiles: str, output: Path, labels: Path | None, cell_types: tuple[
     sorted cells with --labels.
     """
     from decomix.api.simulation import simulate_mixtures
-    from decomix.data.table import labelled_frame
     from decomix.data.writing import refuse_overwrite, write_tsv
 
     given = {name: value for name, value in arguments.items() if value is not None}
     files = [output / "mixtures.tsv", output / "truth.tsv"]
     refuse_overwrite(files, [Path(profiles), *([labels] if labels else [])])
     made = simulate_mixtures(profiles, labels=labels, cell_types=cell_types or None, **given)
-    output.mkdir(parents=True, exist_ok=True)
     write_tsv(made.table.to_frame(), files[0])
-    write_tsv(labelled_frame("cell_type", made.truth.cell_types, made.truth.samples, made.truth.values), files[1])
+    write_tsv(made.truth.to_frame(), files[1])
     size = f"{len(made.table.samples):,} mixtures of {len(made.truth.cell_types)} cell types"
     click.echo(f"Wrote {size} to {files[0]} (scale {made.table.scale}), and their composition to {files[1]}.", err=True)

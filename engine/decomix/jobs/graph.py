@@ -68,6 +68,8 @@ class Graph:
             return [value.name, self.inputs[value]]
         if isinstance(value, BaseModel):
             return dict(value)
+        if fingerprint := getattr(value, "fingerprint", None):
+            return fingerprint
         if is_dataclass(value):
             return vars(value)
         raise TypeError(f"a job cannot take a {type(value).__name__}")

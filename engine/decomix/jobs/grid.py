@@ -1,15 +1,20 @@
 """Datasets x signatures x methods, as studies ask for it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from decomix.data.options import TableOptions
 from decomix.jobs import tasks
 from decomix.jobs.graph import Graph, Job
 from decomix.jobs.sources import Data, Sources
-from decomix.methods.base import METHODS
+from decomix.methods.base import METHODS, Needs
+from decomix.metrics import METRICS
+from decomix.plugins.model import PluginMethod, PluginMetric
+from decomix.plugins.packing import Plugin, pack, registered_fingerprint
 from decomix.spec.experiment import StudyEntry
 from decomix.spec.loading import Spec
+from decomix.spec.methods import MethodEntry
 from decomix.spec.signatures import DEFAULT
 
 
@@ -30,13 +35,36 @@ class Published:
     entry: Entry | None
 
 
+@dataclass(frozen=True)
+class PlannedMethod:
+    """What can be known of a method without running any of the user's code."""
+
+    entry: MethodEntry
+    method: str | Plugin[PluginMethod]
+    needs: Needs
+    default_signature: str | None = None
+    # Of code that decomix's own version does not cover.
+    source_hash: str | None = None
+
+
+def _planned(entry: MethodEntry, folder: Path) -> PlannedMethod:
+    if entry.function or entry.command:
+        return PlannedMethod(entry, pack(entry.name, entry, folder, entry.options), entry.needs)
+    name = entry.method or entry.name
+    known = METHODS[name]
+    return PlannedMethod(entry, name, known.needs, known.default_signature, registered_fingerprint(known.solve))
+
+
 class Grid(Sources):
     def __init__(self, spec: Spec, graph: Graph) -> None:
         super().__init__(spec, graph)
         self.published: dict[Published, None] = {}
         # The job that gives each study's findings, by label, for the studies planned so far.
         self.findings: dict[str, Job] = {}
-        self._methods = {entry.name: entry for entry in self.experiment.methods}
+        self._methods = {entry.name: _planned(entry, spec.folder) for entry in self.experiment.methods}
+        self._metrics = {
+            entry.name: pack(entry.name, entry, spec.folder, entry.options) for entry in self.experiment.metrics
+        }
         self._signature_jobs: dict[tuple[object, ...], Job] = {}
 
     def datasets(self, study: StudyEntry) -> list[str]:
@@ -52,16 +80,20 @@ class Grid(Sources):
         return list(dict.fromkeys(study.signatures or [entry.name for entry in self.experiment.signatures]))
 
     def entries(self, study: StudyEntry) -> list[Entry]:
-        methods = [self._methods[name] for name in study.methods or self._methods]
+        methods = [self._methods[name].entry for name in study.methods or self._methods]
         every = (Entry(method.signature or name, method.name) for name in self.signatures(study) for method in methods)
         return list(dict.fromkeys(every))
+
+    def own_metrics(self, names: list[str]) -> dict[str, Plugin[PluginMetric] | str]:
+        """Those of the metrics that are not decomix's: as a plug-in, or the hash of a registered function's source."""
+        found = {name: self._metrics.get(name) or registered_fingerprint(METRICS[name].compute) for name in names}
+        return {name: code for name, code in found.items() if code is not None}
 
     def signature_for(self, data: Data, name: str, method: str | None = None) -> Job:
         """The signature that `method` would be given for this data."""
         reference = False
         if method is not None:
-            entry = self._methods[method]
-            declared = METHODS[entry.method or entry.name]
+            declared = self._methods[method]
             reference = declared.needs.signature == "reference"
             name = (declared.default_signature or name) if name == DEFAULT else name
         if name == DEFAULT and data.assay is None:
@@ -88,8 +120,8 @@ class Grid(Sources):
     def call(self, data: Data, competitor: Entry, signature: Job | None = None) -> tuple[list[Job], dict[str, Any]]:
         """The needs and arguments with which `tasks.deconvolve` runs a competitor."""
         method = competitor.method
-        entry = self._methods[method]
-        name, options = entry.method or entry.name, entry.options
+        planned = self._methods[method]
+        options = planned.entry.options
         gene_tables = {
             option: self.graph.add(
                 "load",
@@ -101,11 +133,12 @@ class Grid(Sources):
                 options=TableOptions(exact_genes=data.exact_genes),
                 need_scale=False,
             )
-            for option in METHODS[name].needs.gene_tables
+            for option in planned.needs.gene_tables
             if option in options
         }
         arguments = {
-            "method": name,
+            "method": planned.method,
+            "source_hash": planned.source_hash,
             "options": dict(sorted(options.items())),
             "gene_tables": list(gene_tables),
             "seed": self.experiment.seed,

@@ -1,13 +1,15 @@
 """The jobs that give a spec's tables, truths and signatures."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from decomix.data.identifiers import mapping_available
 from decomix.errors import InputError
 from decomix.jobs import tasks
 from decomix.jobs.graph import Graph, Job, derived_seed
-from decomix.signatures.load import SIGNATURES
+from decomix.plugins.datasets import read_dataset
+from decomix.plugins.packing import pack
+from decomix.signatures.load import find_named, reference_files
 from decomix.spec.datasets import Mixing, Tissue
 from decomix.spec.loading import Spec
 from decomix.spec.signatures import DEFAULT, SignatureEntry
@@ -34,6 +36,8 @@ class Sources:
         self.tree = {name: dict(entry) for name, entry in self.experiment.cell_types.items()}
         self._signatures = {entry.name: entry for entry in self.experiment.signatures}
         self._merging: list[str] = []
+        # Once a dataset: packing a plug-in reads its files.
+        self._read = cache(self._reading)
 
     @cached_property
     def _mapping(self) -> bool:
@@ -63,18 +67,17 @@ class Sources:
             )
         return Data(name, (table,), made.assay, made.exact_genes, made.mixing)
 
-    def _read(self, name: str) -> Job:
+    def _reading(self, name: str) -> Job:
         dataset = self.experiment.datasets[name]
         options = dataset.table_options()
-        function, arguments = (
-            (tasks.read_cptac, {"cohort": dataset.cptac, "source": dataset.source})
-            if dataset.cptac
-            else (tasks.read_cohort, {"cohort": dataset.cohort})
-            if dataset.cohort
-            else (tasks.read_file, {"path": dataset.path})
-        )
-        mapped = self._identifiers(dataset.exact_genes)
-        return self.graph.add("load", name, function, local=True, also_depends_on=mapped, options=options, **arguments)
+        load = partial(self.graph.add, "load", name, local=True, also_depends_on=self._identifiers(dataset.exact_genes))
+        if dataset.function:
+            return load(read_dataset, plugin=pack(name, dataset, self.spec.folder), options=options)
+        if dataset.cptac:
+            return load(tasks.read_cptac, cohort=dataset.cptac, source=dataset.source, options=options)
+        if dataset.cohort:
+            return load(tasks.read_cohort, cohort=dataset.cohort, options=options)
+        return load(tasks.read_file, path=dataset.path, options=options)
 
     def truth(self, name: str) -> Job | None:
         dataset = self.experiment.datasets[name]
@@ -106,9 +109,7 @@ class Sources:
         elif mixing.hold_out:
             raise InputError(f"`hold_out` needs a dataset with donors, and {name} is a signature")
         else:
-            # Drawn from the signature's own gene names, so a run on built-in signatures needs no download.
-            assay = SIGNATURES[name].assay if name in SIGNATURES else None
-            exact_genes = False
+            assay, exact_genes = named.assay if (named := find_named(name)) else None, False
             source = self.signature(name, exact_genes=exact_genes, reference=True)
         seed = derived_seed(self.experiment.seed, name)
         job = self.graph.add(
@@ -143,7 +144,8 @@ class Sources:
             f"{name} with its reference" if reference else name,
             tasks.read_signature,
             local=True,
-            also_depends_on=self._identifiers(exact_genes),
+            also_depends_on=(self._identifiers(exact_genes), reference and entry.path and reference_files(entry.path)),
+            scale=entry.scale,
             source=entry.path or name,
             name=name if entry.path else None,
             exact_genes=exact_genes,

@@ -18,13 +18,16 @@ from decomix.deconvolution.runner import parse_options, run_method
 from decomix.deconvolution.treatment import treat
 from decomix.errors import InputError, NotApplicable, unknown_name
 from decomix.methods.base import METHODS
+from decomix.plugins.methods import resolve
+from decomix.plugins.model import PluginMethod
+from decomix.plugins.packing import Plugin
 from decomix.signatures.editing import merged, subsampled
 from decomix.signatures.load import load_signature
 from decomix.signatures.signature import Signature
 from decomix.signatures.tree import CellTree
 from decomix.simulate import Design, Mixtures, SortedCells, annotation, drawn_cells, measured_cells, mix
 from decomix.spec.datasets import Tissue
-from decomix.vocabulary import MissingPolicy
+from decomix.vocabulary import MissingPolicy, Scale
 
 Extension = Mapping[str, Mapping[str, Any]]
 
@@ -91,9 +94,9 @@ def take_donors(context: Context, table: Table, *, column: str, donors: list[str
 
 
 def read_signature(
-    context: Context, *, source: str | Path, name: str | None, exact_genes: bool, reference: bool
+    context: Context, *, source: str | Path, name: str | None, scale: Scale | None, exact_genes: bool, reference: bool
 ) -> Signature:
-    return load_signature(source, name=name, exact_genes=exact_genes, reference=reference)
+    return load_signature(source, name=name, scale=scale, exact_genes=exact_genes, reference=reference)
 
 
 def read_default_signature(context: Context, loaded: Table | Mixtures, *, exact_genes: bool) -> Signature:
@@ -126,14 +129,16 @@ def deconvolve(
     context: Context,
     signature: Signature,
     *inputs: Table | Mixtures,
-    method: str,
+    method: str | Plugin[PluginMethod],
+    source_hash: str | None,
     options: Mapping[str, Any],
     gene_tables: list[str],
     seed: int,
     exact_genes: bool,
 ) -> Deconvolution:
-    """`inputs` are the omics, then one table for each of `gene_tables`."""
-    chosen, tables = METHODS[method], [as_table(each) for each in inputs]
+    """`inputs` are the omics, then one table for each of `gene_tables`. `source_hash` is there for the job's key."""
+    chosen = METHODS[method] if isinstance(method, str) else resolve(method)
+    tables = [as_table(each) for each in inputs]
     omics = len(tables) - len(gene_tables)
     return run_method(
         tables[:omics],

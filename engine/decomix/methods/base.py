@@ -170,7 +170,7 @@ class Method:
     random: bool = False
 
 
-METHODS: Registry[Method] = Registry("method", "decomix.methods")
+METHODS: Registry[Method] = Registry("method", "decomix.methods", group="decomix.methods")
 
 
 def method(
@@ -186,7 +186,7 @@ def method(
 
     def register(solve: Solver) -> Solver:
         summary = (solve.__doc__ or "").strip().partition("\n")[0]
-        METHODS.add(name, Method(name, solve, needs, returns, options, summary, default_signature, random))
+        METHODS.declare(solve, name, Method(name, solve, needs, returns, options, summary, default_signature, random))
         return solve
 
     return register

@@ -32,7 +32,7 @@ class Metric:
     summary: str = ""
 
 
-METRICS: Registry[Metric] = Registry("metric", "decomix.metrics")
+METRICS: Registry[Metric] = Registry("metric", "decomix.metrics", group="decomix.metrics")
 
 
 def metric(
@@ -55,7 +55,9 @@ def metric(
 
         summary = (compute.__doc__ or "").strip().partition("\n")[0]
         chosen, across = (on_shares, False) if needs_shares else (compute, by_cell_type)
-        METRICS.add(name, Metric(name, chosen, higher_is_better, frozenset(kinds), across, needs_shares, summary))
+        METRICS.declare(
+            compute, name, Metric(name, chosen, higher_is_better, frozenset(kinds), across, needs_shares, summary)
+        )
         return compute
 
     return register

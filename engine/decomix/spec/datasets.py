@@ -8,9 +8,11 @@ from pydantic import Field
 from decomix.data.cohorts import COHORTS
 from decomix.data.cptac import CPTAC_COHORTS
 from decomix.data.options import TableOptions
+from decomix.plugins.model import PluginDataset
 from decomix.simulate import Design
 from decomix.spec.base import Part, Scope, declared, one_of
 from decomix.spec.document import Place
+from decomix.spec.plugins import PluginPart
 from decomix.vocabulary import MissingPolicy
 
 Tissue: TypeAlias = Literal["tumor", "normal", "both"]
@@ -34,8 +36,8 @@ class Mixing(Part, Design):
         return Design.model_validate({name: getattr(self, name) for name in Design.model_fields} | changes)
 
 
-class Dataset(Part, TableOptions):
-    """A table of samples. Give one of `path`, `cptac`, `cohort`, `simulate` and `joint`."""
+class Dataset(PluginPart, PluginDataset, TableOptions):
+    """A table of samples. Give one of `path`, `cptac`, `cohort`, `simulate`, `joint` and `function`."""
 
     path: Path | None = None
     """A file in any supported format, relative to the spec."""
@@ -66,7 +68,7 @@ class Dataset(Part, TableOptions):
 
     @classmethod
     def further_problems(cls, data: dict[str, Any], scope: Scope | None) -> list[tuple[Place, str]]:
-        problems = one_of(data, ("path", "cptac", "cohort", "simulate", "joint"))
+        problems = one_of(data, ("path", "cptac", "cohort", "simulate", "joint", "function"))
         if data.get("cptac") and data.get("assay") not in ("rna", "protein"):
             problems.append((("cptac",), "a CPTAC dataset needs `assay: protein` or `assay: rna`"))
         if data.get("joint"):

@@ -12,6 +12,7 @@ from decomix.spec.base import DatasetName, MethodName, Name, Part, Scope, Signat
 from decomix.spec.datasets import Dataset
 from decomix.spec.document import Place
 from decomix.spec.methods import MethodEntry
+from decomix.spec.plugins import MetricEntry
 from decomix.spec.signatures import DEFAULT, SignatureEntry
 
 
@@ -81,6 +82,8 @@ class Experiment(Part):
         default_factory=lambda: [STUDIES["deconvolve"](kind="deconvolve")], min_length=1
     )
     """`deconvolve` by default."""
+    metrics: list[MetricEntry] = Field(default_factory=list)
+    """Your own metrics."""
     cell_types: dict[str, CellType] = Field(default_factory=dict)
     """Your own cell types and synonyms."""
     figures: list[Literal["svg", "png"]] = Field(default_factory=list)
@@ -97,7 +100,7 @@ class Experiment(Part):
     @classmethod
     def further_problems(cls, data: dict[str, Any], scope: Scope | None) -> list[tuple[Place, str]]:
         problems: list[tuple[Place, str]] = []
-        for key in ("signatures", "methods", "studies") if scope is not None else ():
+        for key in ("signatures", "methods", "metrics", "studies") if scope is not None else ():
             seen: Counter[str] = Counter()
             for index, name in enumerate(labels(data.get(key))):
                 seen[name] += 1

@@ -7,11 +7,13 @@ from pydantic import ConfigDict, ValidationError
 
 from decomix.errors import unknown_name
 from decomix.methods.base import METHODS
-from decomix.spec.base import Name, Part, Scope, SignatureName, existing_file, explained
+from decomix.plugins.model import PluginMethod
+from decomix.spec.base import Name, Scope, SignatureName, existing_file, explained, one_of
 from decomix.spec.document import Place
+from decomix.spec.plugins import PluginPart
 
 
-class MethodEntry(Part):
+class MethodEntry(PluginPart, PluginMethod):
     """A method. Every further key is one of its options."""
 
     model_config = ConfigDict(extra="allow")
@@ -30,13 +32,16 @@ class MethodEntry(Part):
     @classmethod
     def further_problems(cls, data: dict[str, Any], scope: Scope | None) -> list[tuple[Place, str]]:
         key = "method" if data.get("method") else "name"
+        if data.get("function") or data.get("command"):
+            return one_of(data, ("function", "command", "method"))
         if scope is None or not isinstance(data.get(key), str):
             return []
         if data[key] not in METHODS:
             return [((key,), unknown_name("method", data[key], METHODS))]
         method = METHODS[data[key]]
         options = {name: value for name, value in data.items() if name not in cls.model_fields}
-        problems: list[tuple[Place, str]] = []
+        misplaced = [name for name in PluginMethod.model_fields if data.get(name) is not None]
+        problems: list[tuple[Place, str]] = [((name,), "this is for a `function` or `command`") for name in misplaced]
         for name in options.keys() & method.needs.gene_tables:
             try:
                 existing_file(Path(str(options.pop(name))), scope)
@@ -47,7 +52,3 @@ class MethodEntry(Part):
         except ValidationError as error:
             problems += explained(error.errors(), method.options)
         return problems
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})

@@ -6,16 +6,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from decomix.errors import unknown_name
-from decomix.signatures.load import SIGNATURES
+from decomix.signatures.load import SIGNATURES, find_named
 from decomix.spec.base import Name, Part, Scope, SignatureName, one_of
 from decomix.spec.document import Place
+from decomix.vocabulary import Scale
 
 # Stands for each method's own signature, or else the built-in one of the dataset's assay.
 DEFAULT = "default"
-
-
-def known_signature(name: str) -> bool:
-    return name.lower() in (DEFAULT, *(known.lower() for known in SIGNATURES))
 
 
 class SignatureEntry(Part):
@@ -25,6 +22,8 @@ class SignatureEntry(Part):
     """One of `decomix signature list`, `default`, or your name for your own."""
     path: Path | None = None
     """A matrix, marker list, pairwise marker list, GMT or built signature."""
+    scale: Scale | None = None
+    """The scale of the matrix in `path`; linear by default."""
     merge: Annotated[list[SignatureName], Field(min_length=2)] | None = None
     """Signatures whose markers are pooled, for the cell types of the first."""
     all_types: bool = False
@@ -37,7 +36,12 @@ class SignatureEntry(Part):
     @classmethod
     def further_problems(cls, data: dict[str, Any], scope: Scope | None) -> list[tuple[Place, str]]:
         sources, name = ("path", "build", "merge"), data.get("name")
-        if isinstance(name, str) and not any(data.get(key) for key in sources) and not known_signature(name):
+        if (
+            isinstance(name, str)
+            and not any(data.get(key) for key in sources)
+            and name != DEFAULT
+            and not find_named(name)
+        ):
             advice = " (for a file, write {name: ..., path: ...})" if "." in name else ""
             return [(("name",), unknown_name("signature", name, [*SIGNATURES, DEFAULT]) + advice)]
         return one_of(data, sources, required=False)

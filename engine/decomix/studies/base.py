@@ -42,7 +42,8 @@ class Comparing(Study):
     """Divide each sample by its sum before correlating."""
 
     def rules(self, grid: Grid, absolute: bool = False) -> Rules:
-        return Rules(list(dict.fromkeys(self.metrics)), grid.tree, self.level, self.normalize, absolute)
+        metrics = list(dict.fromkeys(self.metrics))
+        return Rules(metrics, grid.tree, self.level, self.normalize, absolute, grid.own_metrics(metrics))
 
 
 Kind = TypeVar("Kind", bound=type[Study])

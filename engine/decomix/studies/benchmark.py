@@ -44,7 +44,7 @@ def mark(
     known = truth.truth if isinstance(truth, Mixtures) else truth
     tree, rows, summary, comparisons, pairs = CellTree(rules.tree), ScoreRows(), [], {}, {}
     done = {entry: result for entry, result in zip(entries, results, strict=True) if result}
-    notes = dict.fromkeys(variant_notes(done))
+    notes = dict.fromkeys([*variant_notes(done), *(f"{known.source}: {note}" for note in known.notes)])
     for entry, result in done.items():
         if not (cell_types := tree.meet(known.cell_types, result.cell_types, level=rules.level)):
             notes[

@@ -1,6 +1,6 @@
 """Two sets of estimates on their shared cell types and samples, and the scores between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -13,6 +13,9 @@ from decomix.errors import NotApplicable, listing
 from decomix.jobs.grid import Entry
 from decomix.jobs.tasks import Extension
 from decomix.metrics import METRICS, Metric
+from decomix.plugins.metrics import resolve
+from decomix.plugins.model import PluginMetric
+from decomix.plugins.packing import Plugin
 from decomix.signatures.tree import CellTree
 from decomix.vocabulary import Floats, Kind
 
@@ -47,9 +50,13 @@ class Rules:
     normalize: bool = False
     # Take errors on fractions of the whole sample as they are.
     absolute: bool = False
+    own_metrics: Mapping[str, Plugin[PluginMetric] | str] = field(default_factory=dict)
 
     def chosen_metrics(self) -> list[Metric]:
-        return [METRICS[name] for name in self.metrics]
+        return [
+            resolve(own) if isinstance(own := self.own_metrics.get(name), Plugin) else METRICS[name]
+            for name in self.metrics
+        ]
 
 
 @dataclass(frozen=True, eq=False)
