@@ -71,7 +71,13 @@ class Registry(Generic[Entry]):
             return self._entries[name]
         if name not in self:
             raise InputError(unknown_name(self.what, name, self))
-        return self._outside[name] if name in self._outside else self._load(name)
+        return self._load(name) if name in self._offered else self._outside[name]
+
+    def is_built_in(self, name: str) -> bool:
+        return name in self._all()
+
+    def entry_point_module(self, name: str) -> str | None:
+        return self._offered[name].module if name in self._offered else None
 
     def __contains__(self, name: object) -> bool:
         return name in self._all() or name in self._outside or name in self._offered

@@ -9,6 +9,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from decomix import _core
+from decomix.data import samples
 from decomix.data.composition import Composition
 from decomix.data.table import Table
 from decomix.errors import InputError, unknown_name
@@ -61,10 +62,8 @@ class Mixtures:
 
 def annotation(table: Table, column: str) -> pl.Series:
     if table.annotations is None:
-        raise InputError(f"{table.source}: its samples have no labels; give a sample sheet with a column {column!r}")
-    if column not in table.annotations.columns:
-        raise InputError(f"{table.source}: {unknown_name('sample-sheet column', column, table.annotations.columns)}")
-    return table.annotations[column]
+        raise InputError(f"{table.source}: its samples have no labels; give a `sample_sheet` with a column {column!r}")
+    return samples.annotation(table.annotations, column, table.source)
 
 
 def _chosen_types(source: str, present: Sequence[str], wanted: Sequence[str] | None) -> tuple[str, ...]:
@@ -110,7 +109,7 @@ def drawn_cells(signature: Signature, seed: int, cell_types: Sequence[str] | Non
 def mix(
     cells: SortedCells, design: Design, seed: int, context: _core.Context, fractions: Floats | None = None
 ) -> Mixtures:
-    """Each sample takes one random replicate of each type. `fractions` (samples x types) replaces the Dirichlet draw."""
+    """Each sample takes one random replicate of each type. `fractions` is samples x types; Dirichlet by default."""
     if (count := design.samples if fractions is None else len(fractions)) * len(cells.genes) > MAX_VALUES:
         raise InputError(
             f"{count:,} mixtures of {len(cells.genes):,} genes are past the limit of {MAX_VALUES:,} values"
@@ -130,17 +129,17 @@ def mix(
         values[_lost(values, design, random)] = np.nan
     if cells.assay == "protein":
         values[values == 0] = np.nan
-    samples = tuple(f"mix{number:0{len(str(len(values)))}}" for number in range(1, len(values) + 1))
+    names = tuple(f"mix{number:0{len(str(len(values)))}}" for number in range(1, len(values) + 1))
     source = f"mixtures of {cells.source}"
     table = Table(
         source,
         cells.genes,
-        samples,
+        names,
         np.log2(values).T if cells.ratios else values.T,
         cells.assay,
         "log2-ratio" if cells.ratios else "linear",
     )
-    return Mixtures(table, Composition(source, cells.cell_types, samples, fractions.T))
+    return Mixtures(table, Composition(source, cells.cell_types, names, fractions.T))
 
 
 def _tumour_profile(cells: SortedCells, random: np.random.Generator) -> Floats:

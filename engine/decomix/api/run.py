@@ -12,10 +12,11 @@ import click
 from decomix._core import Context
 from decomix.api.results import Results
 from decomix.api.run_folder import claim, publish
+from decomix.data.identifiers import mapping_available
 from decomix.errors import InputError
 from decomix.planner.cluster import connected
 from decomix.planner.executor import Executor
-from decomix.planner.plan import Plan, plan
+from decomix.planner.plan import Plan, expand, plan
 from decomix.planner.store import Store
 from decomix.spec.loading import SpecSource
 
@@ -38,6 +39,9 @@ def run(
         raise InputError(f"threads must be at least 1, not {threads}")
     planned = spec if isinstance(spec, Plan) else plan(spec)
     planned.check_inputs()
+    # Planning downloads nothing, and whether the table is there enters the jobs' keys.
+    if planned.lacks_identifiers and mapping_available():
+        planned = expand(planned.spec)
     experiment = planned.spec.experiment
     folder = Path(output) if output is not None else Path("runs", re.sub(r"[^\w-]+", "-", experiment.name))
     shared = Path(store) if store is not None else experiment.store and planned.spec.folder / experiment.store

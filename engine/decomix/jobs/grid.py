@@ -52,7 +52,7 @@ def _planned(entry: MethodEntry, folder: Path) -> PlannedMethod:
         return PlannedMethod(entry, pack(entry.name, entry, folder, entry.options), entry.needs)
     name = entry.method or entry.name
     known = METHODS[name]
-    return PlannedMethod(entry, name, known.needs, known.default_signature, registered_fingerprint(known.solve))
+    return PlannedMethod(entry, name, known.needs, known.default_signature, registered_fingerprint(METHODS, name))
 
 
 class Grid(Sources):
@@ -86,7 +86,7 @@ class Grid(Sources):
 
     def own_metrics(self, names: list[str]) -> dict[str, Plugin[PluginMetric] | str]:
         """Those of the metrics that are not decomix's: as a plug-in, or the hash of a registered function's source."""
-        found = {name: self._metrics.get(name) or registered_fingerprint(METRICS[name].compute) for name in names}
+        found = {name: self._metrics.get(name) or registered_fingerprint(METRICS, name) for name in names}
         return {name: code for name, code in found.items() if code is not None}
 
     def signature_for(self, data: Data, name: str, method: str | None = None) -> Job:

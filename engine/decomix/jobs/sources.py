@@ -1,14 +1,16 @@
 """The jobs that give a spec's tables, truths and signatures."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
-from decomix.data.identifiers import mapping_available
+from decomix.data.cohorts import COHORTS
+from decomix.data.downloads import locate
+from decomix.data.hgnc import HGNC_FILE
 from decomix.errors import InputError
 from decomix.jobs import tasks
 from decomix.jobs.graph import Graph, Job, derived_seed
 from decomix.plugins.datasets import read_dataset
-from decomix.plugins.packing import pack
+from decomix.plugins.packing import pack, registered_fingerprint
 from decomix.signatures.load import find_named, reference_files
 from decomix.spec.datasets import Mixing, Tissue
 from decomix.spec.loading import Spec
@@ -36,16 +38,18 @@ class Sources:
         self.tree = {name: dict(entry) for name, entry in self.experiment.cell_types.items()}
         self._signatures = {entry.name: entry for entry in self.experiment.signatures}
         self._merging: list[str] = []
+        # Whether the HGNC table was at hand; None while no job has needed it.
+        self.maps_identifiers: bool | None = None
         # Once a dataset: packing a plug-in reads its files.
         self._read = cache(self._reading)
 
-    @cached_property
-    def _mapping(self) -> bool:
-        return mapping_available()
-
     def _identifiers(self, exact_genes: bool) -> bool:
         """Part of a reading job's key: a table read without the HGNC table is read again once it is there."""
-        return not exact_genes and self._mapping
+        if exact_genes:
+            return False
+        if self.maps_identifiers is None:
+            self.maps_identifiers = locate(HGNC_FILE) is not None
+        return self.maps_identifiers
 
     def data(self, name: str, tissue: Tissue | None = None, missing: MissingPolicy | None = None) -> Data:
         """A dataset as the spec gives it, or with another tissue or missing-value policy."""
@@ -55,7 +59,7 @@ class Sources:
             tables = tuple(member.tables[0] for member in members)
             return Data(name, tables, members[0].assay, all(member.exact_genes for member in members))
         if dataset.simulate:
-            made = self.mixtures(name, dataset.simulate, derived_seed(self.experiment.seed, name))
+            made = self._simulated(name, dataset.simulate)
         else:
             made = Data(name, (self._read(name),), dataset.assay, dataset.exact_genes)
         tissue = tissue or dataset.tissue or ("tumor" if dataset.cptac else "both")
@@ -67,6 +71,10 @@ class Sources:
             )
         return Data(name, (table,), made.assay, made.exact_genes, made.mixing)
 
+    def _simulated(self, name: str, mixing: Mixing) -> Data:
+        exact_genes = self.experiment.datasets[name].exact_genes
+        return self.mixtures(name, mixing, derived_seed(self.experiment.seed, name), exact_genes)
+
     def _reading(self, name: str) -> Job:
         dataset = self.experiment.datasets[name]
         options = dataset.table_options()
@@ -76,18 +84,21 @@ class Sources:
         if dataset.cptac:
             return load(tasks.read_cptac, cohort=dataset.cptac, source=dataset.source, options=options)
         if dataset.cohort:
-            return load(tasks.read_cohort, cohort=dataset.cohort, options=options)
+            code = (self._identifiers(dataset.exact_genes), registered_fingerprint(COHORTS, dataset.cohort))
+            return load(tasks.read_cohort, also_depends_on=code, cohort=dataset.cohort, options=options)
         return load(tasks.read_file, path=dataset.path, options=options)
 
     def truth(self, name: str) -> Job | None:
         dataset = self.experiment.datasets[name]
         if dataset.truth:
             return self.graph.add("truth", name, tasks.read_truth, local=True, path=dataset.truth)
-        if dataset.cohort:
-            return self.graph.add("truth", name, tasks.read_cohort_truth, local=True, cohort=dataset.cohort)
+        if dataset.cohort and COHORTS[dataset.cohort].truth is not None:
+            code = registered_fingerprint(COHORTS, dataset.cohort)
+            return self.graph.add(
+                "truth", name, tasks.read_cohort_truth, local=True, also_depends_on=code, cohort=dataset.cohort
+            )
         if dataset.simulate:
-            made = self.mixtures(name, dataset.simulate, derived_seed(self.experiment.seed, name))
-            return self.graph.add("truth", name, tasks.simulated_truth, made.tables)
+            return self.graph.add("truth", name, tasks.simulated_truth, self._simulated(name, dataset.simulate).tables)
         return None
 
     def donors(self, name: str, mixing: Mixing, keep: bool) -> Job:
@@ -100,7 +111,7 @@ class Sources:
             "prepare", label, tasks.take_donors, [table], column=mixing.donors, donors=mixing.hold_out, keep=keep
         )
 
-    def cells(self, mixing: Mixing) -> Data:
+    def cells(self, mixing: Mixing, exact_genes: bool = False) -> Data:
         """The sorted cells to mix."""
         name = mixing.profiles
         if name in self.experiment.datasets:
@@ -109,7 +120,7 @@ class Sources:
         elif mixing.hold_out:
             raise InputError(f"`hold_out` needs a dataset with donors, and {name} is a signature")
         else:
-            assay, exact_genes = named.assay if (named := find_named(name)) else None, False
+            assay = named.assay if (named := find_named(name)) else None
             source = self.signature(name, exact_genes=exact_genes, reference=True)
         seed = derived_seed(self.experiment.seed, name)
         job = self.graph.add(
@@ -117,8 +128,8 @@ class Sources:
         )
         return Data(name, (job,), assay, exact_genes, mixing)
 
-    def mixtures(self, label: str, mixing: Mixing, seed: int, **changes: object) -> Data:
-        cells = self.cells(mixing)
+    def mixtures(self, label: str, mixing: Mixing, seed: int, exact_genes: bool = False, **changes: object) -> Data:
+        cells = self.cells(mixing, exact_genes)
         job = self.graph.add("mix", label, tasks.mix_cells, cells.tables, design=mixing.design(**changes), seed=seed)
         return Data(label, (job,), cells.assay, cells.exact_genes, mixing)
 

@@ -22,6 +22,8 @@ class Plan:
     published: list[Published]
     # The SHA-256 of every file that the jobs read.
     inputs: dict[Path, str]
+    # Jobs would map gene identifiers, but the HGNC table has yet to be downloaded.
+    lacks_identifiers: bool
 
     def check_inputs(self) -> None:
         """A file that changed since planning would be stored under the key of its old content."""
@@ -42,7 +44,11 @@ class Plan:
 
 def plan(spec: SpecSource) -> Plan:
     """Check a spec (a YAML file, a mapping or an `Experiment`) and expand it into jobs. Nothing is computed."""
-    loaded, graph = load_spec(spec), Graph()
+    return expand(load_spec(spec))
+
+
+def expand(loaded: Spec) -> Plan:
+    graph = Graph()
     grid = Grid(loaded, graph)
     problems: list[tuple[Place, str]] = []
     for index, study in enumerate(loaded.experiment.studies):
@@ -56,4 +62,11 @@ def plan(spec: SpecSource) -> Plan:
         raise spec_error(loaded.document, problems)
     findings = [job.key for job in grid.findings.values()]
     report = Job("report", "report", "report", "decomix.api.run_folder:publish", {}, tuple(findings), True, True)
-    return Plan(loaded, [*graph.jobs.values(), report], findings, list(grid.published), graph.inputs)
+    return Plan(
+        loaded,
+        [*graph.jobs.values(), report],
+        findings,
+        list(grid.published),
+        graph.inputs,
+        grid.maps_identifiers is False,
+    )

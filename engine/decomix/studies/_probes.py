@@ -58,7 +58,7 @@ def spillover(
     dataset: str,
     levels: list[float],
 ) -> Marked:
-    """The mean estimate of each type in pure samples of each. A score is scaled from its lowest (0) to its highest (1)."""
+    """The mean estimate of each type in pure samples of each. Scores are scaled to run from 0 to 1."""
     rows = ScoreRows()
     for entry, comparison in _comparisons(mixtures, results, entries, rules):
         others = comparison.yardstick.sum(axis=0) - comparison.yardstick

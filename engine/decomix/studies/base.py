@@ -46,10 +46,10 @@ class Comparing(Study):
         return Rules(metrics, grid.tree, self.level, self.normalize, absolute, grid.own_metrics(metrics))
 
 
-Kind = TypeVar("Kind", bound=type[Study])
+Kind = TypeVar("Kind", bound=Study)
 
 
-def study(model: Kind) -> Kind:
+def study(model: type[Kind]) -> type[Kind]:
     """Register a study under the default of its `kind` field."""
     STUDIES.add(model.model_fields["kind"].default, model)
     return model

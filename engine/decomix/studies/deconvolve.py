@@ -56,7 +56,8 @@ def findings(
 
 def summarised(dataset: str, entry: Entry, result: Deconvolution) -> str:
     if result.kind == "score":
-        return f"{described(entry)} scored {len(result.cell_types)} cell types in {len(result.samples):,} samples of {dataset}."
+        size = f"{len(result.cell_types)} cell types in {len(result.samples):,} samples"
+        return f"{described(entry)} scored {size} of {dataset}."
     means = np.nansum(result.values, axis=1) / np.maximum(1, (~np.isnan(result.values)).sum(axis=1))
     largest = (f"{result.cell_types[row]} {means[row]:.0%}" for row in np.argsort(-means)[:3] if means[row] > 0)
     return f"By {described(entry)}, the largest mean {result.kind}s in {dataset} are {listing(largest)}."

@@ -35,7 +35,7 @@ class Imputation(Comparing):
 
     def plan(self, grid: Grid) -> Job:
         entries, rules, policies = grid.entries(self), self.rules(grid), list(dict.fromkeys(self.policies))
-        cases = [(pair.protein, pair.rna) for pair in self.pairs or ()] or [
+        cases: list[tuple[str, str | None]] = [(pair.protein, pair.rna) for pair in self.pairs or ()] or [
             (name, None) for name in self.own_datasets(grid)
         ]
         marked = []
@@ -85,8 +85,8 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
     if len(between := ordered.filter(pl.col("against") != RNA)):
         worst = between.row(0, named=True)
         sentences.append(
-            f"The policy matters most for {described((worst['signature'], worst['method']))}: `{worst['policy']}` against "
-            f"`{worst['against']}` gives {metric.name} {worst[metric.name]:.2f}."
+            f"The policy matters most for {described((worst['signature'], worst['method']))}: "
+            f"{worst['policy']} against {worst['against']} gives {metric.name} {worst[metric.name]:.2f}."
         )
     shown = with_competitor(summary, entry_names(entries))
     several = "dataset" if summary["dataset"].n_unique() > 1 else None
@@ -109,7 +109,7 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
     if len(with_rna := shown.filter(against=RNA).drop_nulls(metric.name)):
         means = with_rna.group_by("policy", maintain_order=True).agg(pl.col(metric.name).mean())
         policy, value = means.sort(metric.name, descending=metric.higher_is_better, maintain_order=True).row(0)
-        sentences.append(f"On average `{policy}` agrees best with RNA ({value:.2f}).")
+        sentences.append(f"On average the policy {policy} agrees best with RNA ({value:.2f}).")
         caption = "The same method and signature on RNA. Agreement is not accuracy."
         figures.append(
             Figure(

@@ -69,7 +69,7 @@ def _resampled(comparison: Comparison, metric: Metric, draws: Indices, context: 
     per_type = np.stack(
         [metric.compute(mine[draws].T, theirs[draws].T, context) for mine, theirs in zip(a, b, strict=True)]
     )
-    # Giving no answer for a hard type must not raise a competitor's mean, so in a ranking that counts as no correlation.
+    # Giving no answer for a hard type must not raise a competitor's mean: it counts as no correlation.
     answerable = np.fmax.reduce(b, axis=1) > np.fmin.reduce(b, axis=1)
     return (
         np.full(len(draws), np.nan)

@@ -91,9 +91,7 @@ def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
                 f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample."
             )
         else:
-            notes.append(
-                f"No donor was held out of signature {name}: if it was made from {mixing.profiles}, its scores are in-sample."
-            )
+            notes.append(f"No donor was held out of {name}: if it was made from these cells, its scores are in-sample.")
     return notes
 
 

@@ -188,7 +188,8 @@ def findings(
     headline = "No method could be scored in every condition."
     if means:
         best = list(means)[int(np.argmax(np.array(list(means.values())) * (1 if metric.higher_is_better else -1)))]
-        headline = f"{described((str(best[0]), str(best[1])))} holds up best: mean {metric.name} {means[best]:.2f} over {conditions} conditions."
+        score = f"mean {metric.name} {means[best]:.2f} over {conditions} conditions"
+        headline = f"{described((str(best[0]), str(best[1])))} holds up best: {score}."
     return Findings(
         study,
         "stress",

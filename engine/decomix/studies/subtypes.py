@@ -8,11 +8,12 @@ import polars as pl
 from pydantic import Field
 
 from decomix._core import Context
+from decomix.data import samples
 from decomix.data.downloads import fetch
 from decomix.data.samples import load_sample_sheet, match_samples
 from decomix.data.table import Table
 from decomix.deconvolution.result import Deconvolution
-from decomix.errors import InputError, NotApplicable, listing, unknown_name
+from decomix.errors import InputError, NotApplicable, listing
 from decomix.jobs.graph import Job
 from decomix.jobs.grid import Entry, Grid
 from decomix.jobs.tasks import as_table
@@ -62,9 +63,9 @@ def read_groups(context: Context, *, path: Path | None, column: str | None) -> p
         sheet = load_sample_sheet(fetch(IMMUNE_SUBTYPES))
         return sheet.select("sample", group="C" + pl.nth(1)).drop_nulls()
     sheet = load_sample_sheet(path)
-    if (chosen := column or sheet.columns[min(1, sheet.width - 1)]) not in sheet.columns[1:]:
-        raise InputError(f"{path}: {unknown_name('column', chosen, sheet.columns[1:])}")
-    return sheet.select("sample", group=pl.col(chosen)).drop_nulls()
+    if sheet.width < 2:
+        raise InputError(f"{path}: it lists samples, but has no column of groups")
+    return sheet.select("sample", group=samples.annotation(sheet, column or sheet.columns[1], str(path))).drop_nulls()
 
 
 def own_groups(context: Context, loaded: Table, *, column: str) -> pl.DataFrame:
@@ -79,11 +80,11 @@ def grouped(context: Context, result: Deconvolution, groups: pl.DataFrame) -> pl
         raise NotApplicable(
             f"no sample has a group: {listing(result.samples, 3)} against {listing(groups['sample'], 3)}"
         )
-    samples = groups[np.tile(match.right, len(result.cell_types))]
+    repeated = groups[np.tile(match.right, len(result.cell_types))]
     types = pl.Series("cell type", result.cell_types).gather(
         np.repeat(np.arange(len(result.cell_types)), len(match.left))
     )
-    return samples.with_columns(
+    return repeated.with_columns(
         types, pl.Series("z-score", z_scores(result.values[:, match.left]).ravel(), nan_to_null=True)
     )
 
@@ -103,7 +104,8 @@ def findings(
     context: Context, *frames: pl.DataFrame | None, study: str, cases: list[tuple[str, Entry]], min_group: int
 ) -> Findings:
     names, rows = entry_names([entry for _, entry in cases]), ScoreRows()
-    figures, notes = [], {}
+    figures: list[Figure] = []
+    notes: dict[str, None] = {}
     for (dataset, entry), frame in zip(cases, frames, strict=True):
         if frame is None:
             continue

@@ -1,7 +1,7 @@
 """Estimates against measured composition."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -41,7 +41,7 @@ class Truth(Comparing):
                 raise InputError(f"dataset {name!r} has no `truth`")
             data = grid.data(name)
             needs = [truth, *(grid.estimates(data, entry) for entry in entries)]
-            arguments = {"labels": {"dataset": name}, "seed": derived_seed(grid.experiment.seed, name)}
+            arguments: dict[str, Any] = {"labels": {"dataset": name}, "seed": derived_seed(grid.experiment.seed, name)}
             marked.append(
                 grid.graph.add("score", name, mark, needs, tolerant=True, entries=entries, rules=rules, **arguments)
             )
