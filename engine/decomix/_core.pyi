@@ -36,6 +36,9 @@ def quantile_normalise(table: Floats, context: Context) -> Floats:
 def impute(table: Floats, rows: Indices, k: int, context: Context) -> Floats:
     """The chosen rows, their gaps filled from the `k` nearest genes."""
 
+def extremes(table: Floats, context: Context) -> tuple[float, float]:
+    """The least and the greatest value that is not NaN."""
+
 def compare(metric: str, a: Floats, b: Floats, context: Context) -> Floats:
     """One value a column."""
 

@@ -6,6 +6,7 @@ pub mod cibersort;
 pub mod control;
 pub mod design;
 pub mod epic;
+pub mod extremes;
 pub mod gene_sets;
 pub mod gibbs;
 pub mod goodness;

@@ -60,3 +60,11 @@ def test_imputation_agrees_with_scikit_learn():
     table[15:, 0] = np.nan
     imputed = _core.impute(table, np.arange(len(table)), 10, CONTEXT)
     np.testing.assert_allclose(imputed, KNNImputer(n_neighbors=10).fit_transform(table), atol=1e-12)
+
+
+def test_extremes_pass_over_gaps_in_any_layout():
+    table = np.random.default_rng(0).normal(size=(1001, 71))
+    table[table > 1] = np.nan
+    for view in (table, table.T, table[::3, 1:], table[:1, :5]):
+        assert _core.extremes(view, CONTEXT) == (np.nanmin(view), np.nanmax(view))
+    assert np.isnan(_core.extremes(table * np.nan, CONTEXT)).all()

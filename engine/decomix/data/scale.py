@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from decomix._core import Context, extremes
 from decomix.data.table import Table
 from decomix.errors import InputError
 from decomix.vocabulary import Flags, Floats, Scale
@@ -55,7 +56,7 @@ def settle_scale(table: Table, *, need_scale: bool) -> Table:
 
 
 def _extremes(values: Floats) -> tuple[float, float]:
-    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
+    return extremes(values, Context())
 
 
 def _place(table: Table, where: Flags) -> str:

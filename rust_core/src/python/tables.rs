@@ -30,7 +30,14 @@ fn impute<'py>(table: Matrix, rows: Indices, k: usize, context: &Bound<'py, Cont
     compute(context, |cancel| knn::impute(table, &rows, k, cancel))
 }
 
+#[pyfunction]
+fn extremes(table: Matrix, context: &Bound<'_, Context>) -> PyResult<(f64, f64)> {
+    let table = table.as_array();
+    context.get().run(context.py(), |_| Ok(crate::extremes::extremes(table)))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(extremes, module)?)?;
     module.add_function(wrap_pyfunction!(set_means, module)?)?;
     module.add_function(wrap_pyfunction!(enrichment, module)?)?;
     module.add_function(wrap_pyfunction!(quantile_normalise, module)?)?;
