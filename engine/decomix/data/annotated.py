@@ -73,7 +73,7 @@ def _table(source: str, matrix: Any, obs: Any, var: Any, notes: tuple[str, ...],
     elif genes.equals(pl.int_range(len(genes), eager=True).cast(pl.String)):
         named = [name for name in var.columns if key(str(name)) in _SYMBOL_COLUMNS]
         genes = pandas_text(var[named[0]]) if named else genes
-    samples = clean_names(map(str, obs.index))
+    samples = clean_names(list(map(str, obs.index)))
     columns = {str(name): pandas_text(obs[name]) for name in obs.columns if name != "sample"}
     annotations = pl.DataFrame({"sample": samples} | columns) if columns else None
     return Table(source, clean_text(genes), tuple(samples), values, annotations=annotations, notes=notes, format="h5ad")

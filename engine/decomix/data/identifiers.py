@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from decomix.data import hgnc
 from decomix.data.downloads import Unavailable, fetch
+from decomix.data.memo import remembered
 from decomix.data.table import Table
 from decomix.errors import listing
 from decomix.vocabulary import Floats, Indices
@@ -46,12 +48,14 @@ def _share(names: pl.Series, pattern: str) -> float:
     return float(some.str.contains(pattern).sum()) / max(1, len(some))
 
 
+@remembered
 def looks_like_mouse(names: pl.Series) -> bool:
     # Gene1, Gene2, ... have the same letter case, but all begin alike.
     varied = names.head(2000).str.head(3).n_unique() > min(len(names) // 2, 4)
     return _share(names, _MOUSE) > 0.5 and (varied or _share(names, "^ENS") > 0.5)
 
 
+@remembered
 def kind_of_id(names: pl.Series) -> str | None:
     """What most of these are, if they are ids that only the HGNC table turns into symbols."""
     return next((kind for kind, pattern in _KINDS_OF_ID.items() if _share(names, pattern) > 0.5), None)
@@ -59,7 +63,12 @@ def kind_of_id(names: pl.Series) -> str | None:
 
 def map_names(names: pl.Series) -> Mapped:
     """Each name's approved symbol; a name that is unknown or ambiguous stays as it is."""
-    if not mapping_available():
+    return _map_names(names, mapping_available())
+
+
+@remembered
+def _map_names(names: pl.Series, available: bool) -> Mapped:
+    if not available:
         note = f"Identifier mapping was unavailable, so names match as written; `decomix data fetch {hgnc.HGNC_FILE}` gets it."
         return Mapped(_leading(_undo_dates(names)), (note,))
     if looks_like_mouse(names):
@@ -138,16 +147,23 @@ def _before_spreadsheet(date: str) -> str:
 
 def best_rows(names: pl.Series, values: Floats) -> Indices | None:
     """One row a name, in their order: that with most values, then the highest mean. None if no name repeats."""
+    repeats, groups = _repeats(names)
+    if not len(repeats):
+        return None
+    rivals = values[repeats]
+    order = np.lexsort((-np.nansum(rivals, axis=1), np.isnan(rivals).sum(axis=1), groups))
+    losers = order[1:][groups[order[1:]] == groups[order[:-1]]]
+    return np.delete(np.arange(len(names)), repeats[losers])
+
+
+@remembered
+def _repeats(names: pl.Series) -> tuple[Indices, NDArray[np.uint64]]:
+    """The rows whose name is not unique, and a number for each of those names."""
     hashes = names.hash().to_numpy()
     ordered = np.sort(hashes)
-    if not len(twice := ordered[1:][ordered[1:] == ordered[:-1]]):
-        return None
-    repeats = np.flatnonzero(names.hash().is_in(pl.Series(twice).implode()).to_numpy())
-    rivals = values[repeats]
-    order = repeats[np.lexsort((-np.nansum(rivals, axis=1), np.isnan(rivals).sum(axis=1), hashes[repeats]))]
-    kept = np.ones(len(names), dtype=bool)
-    kept[order[1:][hashes[order[1:]] == hashes[order[:-1]]]] = False
-    return np.flatnonzero(kept)
+    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    rows = np.flatnonzero(pl.Series(hashes).is_in(twice.implode()).to_numpy())
+    return rows, hashes[rows]
 
 
 def name_genes(table: Table, *, exact_genes: bool) -> Table:

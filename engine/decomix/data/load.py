@@ -8,6 +8,7 @@ import polars as pl
 from decomix.data.annotated import read_anndata, read_h5ad
 from decomix.data.identifiers import name_genes
 from decomix.data.matrix import refuse_repeats
+from decomix.data.memo import remembered
 from decomix.data.options import TableOptions
 from decomix.data.readers import read_sheet
 from decomix.data.samples import arrange_samples
@@ -15,6 +16,7 @@ from decomix.data.scale import settle_scale
 from decomix.data.sheets.opening import Source, as_path, container, is_instance, open_sheet
 from decomix.data.table import Table
 from decomix.errors import InputError
+from decomix.vocabulary import Indices
 
 
 def load_table(source: Source, options: TableOptions | None = None, *, need_scale: bool = True) -> Table:
@@ -33,7 +35,7 @@ def load_table(source: Source, options: TableOptions | None = None, *, need_scal
     if not options.exact_genes:
         _refuse_row_numbers(table)
     table = arrange_samples(name_genes(table, exact_genes=options.exact_genes), options)
-    return replace(table, genes=table.genes.alias("gene"), notes=tuple(dict.fromkeys(table.notes)))
+    return replace(table, notes=tuple(dict.fromkeys(table.notes)))
 
 
 def read_raw(source: Source, options: TableOptions, what: str = "the table") -> Table:
@@ -47,13 +49,16 @@ def read_raw(source: Source, options: TableOptions, what: str = "the table") -> 
 
 
 def _without_nameless_rows(table: Table) -> Table:
-    nameless = table.genes.is_in(["NA", "nan", "NaN", "#N/A", "-", "---"]).fill_null(True)
-    if not nameless.any():
+    if not len(rows := _nameless(table.genes)):
         return table
-    if nameless.all():
+    if len(rows) == len(table.genes):
         raise InputError(f"{table.source}: no row has a gene name")
-    named = table.take_genes(np.flatnonzero(~nameless.to_numpy()))
-    return named.noting(f"Dropped {nameless.sum():,} rows without a gene name.")
+    return table.drop_genes(rows).noting(f"Dropped {len(rows):,} rows without a gene name.")
+
+
+@remembered
+def _nameless(genes: pl.Series) -> Indices:
+    return np.flatnonzero(genes.is_in(["NA", "nan", "NaN", "#N/A", "-", "---"]).fill_null(True).to_numpy())
 
 
 def _refuse_row_numbers(table: Table) -> None:

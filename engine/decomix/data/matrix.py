@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
+from decomix.data.memo import remembered
 from decomix.data.sheets.cells import MISSING, is_missing, is_number, key, refuse_undecoded
 from decomix.data.sheets.layout import is_label
 from decomix.data.sheets.sheet import Cells, Sheet
 from decomix.errors import InputError, listing
-from decomix.vocabulary import Floats
+from decomix.vocabulary import Floats, Indices
 
 # Columns that describe a gene, even when they hold numbers.
 _DESCRIPTIVE = frozenset(
@@ -52,9 +54,10 @@ def read_matrix(sheet: Sheet, name_column: str | None = None) -> Matrix:
         )
     words = [column for column in range(1 if sheet.only_numbers else len(header)) if holds_words(sheet, column)]
     names = sheet.require(name_column) if name_column else _name_column(sheet, words)
-    described = [column for column, name in enumerate(header) if not name or name.lower() in _DESCRIPTIVE]
-    aside = {*words, *described, *([0] if _counts_rows(sheet) else [])} - {names}
-    numbers = [column for column in range(len(header)) if column != names and column not in aside]
+    aside = {*words, *_described_columns(header), *([0] if _counts_rows(sheet) else [])} - {names}
+    numbers = list(range(len(header)))
+    for column in sorted({names, *aside}, reverse=True):
+        del numbers[column]
     if not numbers:
         raise InputError(f"{sheet.source}: no column holds numbers; its columns are {listing(header, 8)}")
     if not is_label(header[names]) and not sheet.only_numbers and all(is_number(header[column]) for column in numbers):
@@ -82,24 +85,35 @@ def refuse_repeats(source: str, names: Sequence[str], what: str) -> None:
         raise InputError(f"{source}: repeated {what} names: {listing(repeated)}; give each its own name")
 
 
+@remembered
+def matching_rows(names: pl.Series, pattern: str) -> Indices:
+    return np.flatnonzero(names.str.contains(pattern).fill_null(False).to_numpy())
+
+
+@remembered
+def _described_columns(header: list[str]) -> list[int]:
+    return [column for column, name in enumerate(header) if not name or name.lower() in _DESCRIPTIVE]
+
+
 def refuse_damaged_names(source: str, names: pl.Series) -> None:
-    for name in names.filter(names.str.contains_any(["\ufffd", "\n"])).head(1):
+    for name in (names[int(row)] for row in matching_rows(names, "[\ufffd\n]")):
         refuse_undecoded(source, name)
         raise InputError(f"{source}: the name {name[:40]!r} spans lines; a quote is not closed, or a cell has a break")
 
 
 def holds_words(sheet: Sheet, column: int) -> bool:
-    words = False
-    for cell in sheet.first_cells(column):
-        if is_number(cell):
-            return column == 0 and _mostly_words(sheet.first_cells(0))
-        # "1 234" and "<0.5" are numbers gone wrong, which deserve a message.
-        words = words or (not is_missing(cell) and (column == 0 or any(map(str.isalpha, cell))))
-    return words
+    if column and sheet.starts_with_number(column):
+        return False
+    cells = sheet.first_cells(column)
+    if column == 0:
+        return _mostly_words(cells[:20]) or _mostly_words(cells)
+    # "1 234" and "<0.5" are numbers gone wrong, which deserve a message.
+    return not any(map(is_number, cells)) and any(not is_missing(cell) and any(map(str.isalpha, cell)) for cell in cells)
 
 
 def _mostly_words(cells: list[str]) -> bool:
-    return 2 * sum(not is_number(cell) and not is_missing(cell) for cell in cells) >= len(cells)
+    filled = [cell for cell in cells if not is_missing(cell)]
+    return bool(filled) and 2 * sum(map(is_number, filled)) <= len(filled)
 
 
 def _counts_rows(sheet: Sheet) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from decomix.data.memo import remembered
 from decomix.vocabulary import Assay, Floats, Indices, Scale
 
 
@@ -35,6 +36,9 @@ class Table:
         reference = None if self.reference is None else self.reference[rows]
         return replace(self, genes=self.genes.gather(rows), values=take_rows(self.values, rows), reference=reference)
 
+    def drop_genes(self, rows: Indices) -> "Table":
+        return self.take_genes(np.delete(np.arange(len(self.genes)), rows))
+
     def take_samples(self, columns: Sequence[int]) -> "Table":
         annotations = None if self.annotations is None else self.annotations[list(columns)]
         samples = tuple(self.samples[column] for column in columns)
@@ -49,13 +53,16 @@ class Table:
 
 def take_rows(values: Floats, rows: Indices) -> Floats:
     """Copy rows, keeping the memory order: gathering across the grain is several times slower."""
-    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]
+    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
 
 
+@remembered
 def positions(wanted: pl.Series, among: pl.Series) -> Indices:
-    """Where each wanted name stands among unique names; -1 where it does not."""
+    """Where each wanted name stands among unique names; -1 where it does not. Read-only."""
     found = wanted.replace_strict(among, np.arange(len(among)), default=-1, return_dtype=pl.Int64)
-    return found.to_numpy().astype(np.intp, copy=False)
+    rows = found.to_numpy().astype(np.intp, copy=False)
+    rows.flags.writeable = False
+    return rows
 
 
 def labelled_frame(label: str, rows: Sequence[str] | pl.Series, columns: Sequence[str], values: Floats) -> pl.DataFrame:

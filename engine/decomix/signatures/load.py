@@ -68,6 +68,7 @@ def _named_as_tables_are(signature: Signature, exact_genes: bool) -> Signature:
     return _collapsed(signature if exact_genes else _mapped(signature))
 
 
+@functools.lru_cache(maxsize=8)
 def signature_genes(signature: Signature) -> pl.Series:
     """Every gene that a method may fit."""
     parts = [frame["gene"] for frame in (signature.markers, signature.pairs) if frame is not None]

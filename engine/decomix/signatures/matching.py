@@ -7,6 +7,7 @@ import polars as pl
 from decomix.data.downloads import how_to_get
 from decomix.data.hgnc import HGNC_FILE
 from decomix.data.identifiers import collapse, kind_of_id, looks_like_mouse, mapping_available
+from decomix.data.memo import remembered
 from decomix.data.table import Table
 from decomix.errors import InputError, listing
 from decomix.signatures.load import signature_genes
@@ -18,7 +19,7 @@ def match_genes(table: Table, signature: Signature, exact_genes: bool = False) -
     wanted = signature_genes(signature)
     found = _among(wanted, table.genes)
     if signature.aliases is not None and not exact_genes and not found.all():
-        table = _with_aliases(table, signature.aliases, wanted, wanted.filter(~found))
+        table = _with_aliases(table, signature.aliases, wanted)
         found = _among(wanted, table.genes)
     if lost := sorted(set(table.contaminants).intersection(wanted.filter(~found) if table.contaminants else ())):
         table = table.noting(
@@ -36,6 +37,7 @@ def match_genes(table: Table, signature: Signature, exact_genes: bool = False) -
     return table
 
 
+@remembered
 def _among(names: pl.Series, others: pl.Series) -> pl.Series:
     # Only the shorter list is put in a hash table.
     shared = others.filter(others.is_in(names.implode())) if len(others) > len(names) else others
@@ -46,22 +48,26 @@ def _examples(genes: pl.Series) -> str:
     return ", ".join(genes.gather_every(max(1, len(genes) // 4)).head(4).str.head(40))
 
 
-def _with_aliases(table: Table, aliases: pl.DataFrame, wanted: pl.Series, absent: pl.Series) -> Table:
-    alias = pl.col("alias")
-    usable = aliases.unique().filter(
-        alias.is_unique(), ~alias.is_in(wanted.implode()), pl.col("gene").is_in(absent.implode())
-    )
-    if usable.is_empty():
+def _with_aliases(table: Table, aliases: pl.DataFrame, wanted: pl.Series) -> Table:
+    genes, count = _renamed(table.genes, wanted, aliases["alias"], aliases["gene"])
+    if not count:
         return table
-    names = table.genes
-    if kind_of_id(names) in ("Ensembl ids", "UniProt accessions"):  # Without versions and isoforms.
-        names = names.str.replace(r"^(?:(?:sp|tr)\|)?([A-Z\d]{6,15})[.|\-].*", "$1")
-    rows = names.is_in(usable["alias"].implode()).arg_true()
-    if not len(rows):
-        return table
-    genes = table.genes.clone().scatter(rows, names.gather(rows).replace_strict(usable["alias"], usable["gene"]))
-    note = f"Matched {len(rows):,} rows by the other names that the signature lists for its genes."
+    note = f"Matched {count:,} rows by the other names that the signature lists for its genes."
     return collapse(replace(table, genes=genes).noting(note))
+
+
+@remembered
+def _renamed(genes: pl.Series, wanted: pl.Series, aliases: pl.Series, owners: pl.Series) -> tuple[pl.Series, int]:
+    """Genes under an unambiguous alias of a wanted gene that is otherwise absent get that gene's name."""
+    alias, absent = pl.col("alias"), wanted.filter(~_among(wanted, genes))
+    usable = pl.DataFrame({"alias": aliases, "gene": owners}).unique()
+    usable = usable.filter(alias.is_unique(), ~alias.is_in(wanted.implode()), pl.col("gene").is_in(absent.implode()))
+    names = genes
+    if kind_of_id(names) in ("Ensembl ids", "UniProt accessions"):  # Without versions and isoforms.
+        names = names.str.replace(r"^(?:(?:sp|tr)\|)?([A-Z\d]{6,15})[.|;\-].*", "$1")
+    if not len(rows := names.is_in(usable["alias"].implode()).arg_true()):
+        return genes, 0
+    return genes.clone().scatter(rows, names.gather(rows).replace_strict(usable["alias"], usable["gene"])), len(rows)
 
 
 def _mismatch(table: Table, wanted: pl.Series, exact_genes: bool) -> str:

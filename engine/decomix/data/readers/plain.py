@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from decomix.data.matrix import Matrix, read_matrix
+from decomix.data.matrix import Matrix, matching_rows, read_matrix
+from decomix.data.memo import remembered
 from decomix.data.options import TableOptions
 from decomix.data.readers import reader
 from decomix.data.sheets.cells import key
@@ -27,16 +28,16 @@ def read_plain(sheet: Sheet, options: TableOptions) -> Table:
         matrix = matrix.transposed()
         notes += ("Samples are in rows.",)
     table = Table(sheet.source, matrix.rows, tuple(matrix.columns), matrix.values, notes=notes)
-    tallies = table.genes.str.contains(_TALLY).fill_null(False)
-    if tallies.any():
-        table = table.take_genes((~tallies).to_numpy().nonzero()[0])
-        return table.noting(f"Dropped {tallies.sum()} rows that count unassigned reads.")
+    if len(tallies := matching_rows(table.genes, _TALLY)):
+        return table.drop_genes(tallies).noting(f"Dropped {len(tallies)} rows that count unassigned reads.")
     return table
 
 
 def genes_in_columns(matrix: Matrix) -> bool:
-    rows, columns = matrix.rows, pl.Series(matrix.columns, dtype=pl.String)
-    across = columns.str.contains(_SURELY_A_GENE).sum()
-    if across < (1 if key(matrix.corner).startswith(("sample", "patient")) else 3):
-        return False
-    return not rows.str.contains(_SURELY_A_GENE).any()
+    enough = 1 if key(matrix.corner).startswith(("sample", "patient")) else 3
+    return _count_genes(matrix.columns) >= enough and not len(matching_rows(matrix.rows, _SURELY_A_GENE))
+
+
+@remembered
+def _count_genes(names: list[str]) -> int:
+    return int(pl.Series(names, dtype=pl.String).str.contains(_SURELY_A_GENE).sum())

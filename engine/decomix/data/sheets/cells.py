@@ -1,10 +1,11 @@
 """What the text in a cell means."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import polars as pl
 
+from decomix.data.memo import remembered
 from decomix.errors import InputError
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "filtered"})
@@ -30,14 +31,16 @@ def key(name: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", name).lower()
 
 
-def clean_names(names: Iterable[str]) -> list[str]:
+@remembered
+def clean_names(names: list[str]) -> list[str]:
     stripped = [name.strip(_PADDING) for name in names]
     return [re.sub(_PROTECTED, r"\1", name) if name[:1] == "'" else name for name in stripped]
 
 
+@remembered
 def clean_text(column: pl.Series) -> pl.Series:
     """Trimmed text, null where there is none, without the apostrophe that protects it from spreadsheets."""
-    text = column.cast(pl.String).str.strip_chars(_PADDING)
+    text = column.cast(pl.String).alias("gene").str.strip_chars(_PADDING)
     if text.str.starts_with("'").any():
         text = text.str.replace(_PROTECTED, "$1")
     return text.replace("", None) if (text == "").any() else text

@@ -5,7 +5,9 @@ import gzip
 import io
 import re
 import zlib
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
 from itertools import islice
@@ -21,10 +23,13 @@ from decomix.data.sheets.layout import Row
 from decomix.data.sheets.sheet import HEAD_ROWS, Cells, Sheet
 from decomix.errors import InputError
 
-BLOCK_BYTES = 32 * 2**20
+# Small enough for the allocator to reuse its memory; wide tables need more to spread the cost of each column.
+BLOCK_BYTES = 8 * 2**20
+_BLOCK_BYTES_A_COLUMN = 2400
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 12
 _CHECKED_CELLS = 500_000
+_DECIMAL_POINT = re.compile(rb'\.\d+"?(?:[;\t ][-\d"]|\r?$)', re.MULTILINE)
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -108,27 +113,52 @@ class TextSheet(Sheet):
             refuse_undecoded(self.source, name)
         first = [row[column] for row in self.body[skip:][:20] for column in numbers[:100] if column < len(row)]
         self._learn(pl.Series(first, dtype=pl.String))
-        frames, rows = [], 0
-        line = self._last_lines[self._header_row] + skip
-        for block, share in self._blocks_after(line):
-            frame = self._parse(block, text, numbers)
-            parts = [frame] if frame is not None else list(self._parse_checked(block, line, text, numbers))
-            line += block.count(b"\n") if frame is None else frame.height
-            parts = [part.unique(maintain_order=True) for part in parts] if distinct else parts
-            frames += parts
-            rows += sum(part.height for part in parts)
-            limits.check_shape(self.source, int(rows / share), len(text) + len(numbers))
+        labels, values, rows = [], np.empty((0, len(numbers))), 0
+        for cells, share in self._parts(text, numbers, self._last_lines[self._header_row] + skip, distinct):
+            end = rows + len(cells.values)
+            expected = int(end / share)
+            limits.check_shape(self.source, expected, len(text) + len(numbers))
+            if end > len(values):  # Rows that are never written take no memory.
+                written, values = values[:rows], np.empty((expected + expected // 4, len(numbers)))
+                values[:rows] = written
+            values[rows:end], rows = cells.values, end
+            labels.append(cells.text)
         if not rows:
             raise InputError(f"{self.source}: the table is empty: there are no rows below the header")
-        whole = pl.concat(frames, rechunk=False)
-        labels = {column: clean_text(whole.drop_in_place(str(column))).rechunk() for column in text}
-        if list(numbers) != sorted(numbers):
-            whole = whole[[str(column) for column in numbers]]
-        cells = Cells(labels, whole.to_numpy(writable=True) if numbers else np.empty((rows, 0)))
-        return cells.without_empty_rows()
+        joined = {column: clean_text(pl.concat([part[column] for part in labels], rechunk=True)) for column in text}
+        return Cells(joined, values[:rows]).without_empty_rows()
+
+    def _parts(
+        self, text: Sequence[int], numbers: Sequence[int], line: int, distinct: bool
+    ) -> Iterator[tuple[Cells, float]]:
+        """The rows after `line` lines, in order. The next block is read and parsed while one is being stored."""
+        schema: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(len(self.header))), pl.String)
+        schema.update(dict.fromkeys(map(str, numbers), pl.Float64))
+        wanted = sorted({*text, *numbers})
+
+        def as_cells(frame: pl.DataFrame) -> Cells:
+            frame = frame.unique(maintain_order=True) if distinct else frame
+            labels = {column: frame.drop_in_place(str(column)) for column in text}
+            if list(numbers) != sorted(numbers):
+                frame = frame[[str(column) for column in numbers]]
+            return Cells(labels, frame.to_numpy() if numbers else np.empty((len(labels[text[0]]), 0)))
+
+        def parse(block: bytes, share: float) -> tuple[bytes, float, int, Cells | None]:
+            frame = self._parse(block, schema, wanted, has_numbers=bool(numbers))
+            return (block, share, block.count(b"\n"), None) if frame is None else (b"", share, len(frame), as_cells(frame))
+
+        with ThreadPoolExecutor(2) as pool:
+            started = (pool.submit(parse, *block) for block in self._blocks_after(line))
+            pending = deque(islice(started, 2))
+            while pending:
+                block, share, lines, cells = pending.popleft().result()
+                pending.extend(islice(started, 1))
+                parts = [cells] if cells else map(as_cells, self._parse_checked(block, line, text, numbers))
+                yield from ((part, share) for part in parts)
+                line += lines
 
     def _blocks_after(self, lines: int) -> Iterator[tuple[bytes, float]]:
-        for block, share in blocks(self.path, BLOCK_BYTES):
+        for block, share in blocks(self.path, max(BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * min(len(self.header), 20_000))):
             start = 0
             while lines and (end := _LINE_END.search(block, start)):
                 start, lines = end.end(), lines - 1
@@ -139,16 +169,16 @@ class TextSheet(Sheet):
         """Note how this file writes decimals and gaps."""
         self._decimal = self._decimal or decimal_mark(cells, self.separator)
         words = cells.filter(cells.str.contains(r"^[#<A-Za-z]")).unique()
-        self._missing_words |= {word for word in words if is_missing(word)}
+        self._missing_words = self._missing_words | {word for word in words if is_missing(word)}
 
-    def _parse(self, block: bytes, text: Sequence[int], numbers: Sequence[int]) -> pl.DataFrame | None:
+    def _parse(
+        self, block: bytes, schema: dict[str, type[pl.DataType]], wanted: list[int], *, has_numbers: bool
+    ) -> pl.DataFrame | None:
         """The block as polars reads it, unless there is any doubt about it."""
-        width, wanted = len(self.header), sorted({*text, *numbers})
+        width = len(schema)
         points_are_suspect = self._decimal == "comma" or (self._decimal is None and self.separator == ";")
-        if numbers and points_are_suspect and re.search(rb"\.\d+\"?(?:[;\t ][-\d\"]|\r?$)", block, re.MULTILINE):
+        if has_numbers and points_are_suspect and _DECIMAL_POINT.search(block):
             return None
-        schema: dict[str, type[pl.DataType]] = dict.fromkeys(map(str, range(width)), pl.String)
-        schema.update(dict.fromkeys(map(str, numbers), pl.Float64))
         try:
             frame = pl.read_csv(
                 block,
@@ -156,7 +186,7 @@ class TextSheet(Sheet):
                 separator=self.separator,
                 schema=schema,
                 columns=None if len(wanted) == width else wanted,
-                null_values=sorted(self._missing_words) if numbers else None,
+                null_values=sorted(self._missing_words) if has_numbers else None,
                 decimal_comma=self._decimal == "comma",
                 encoding="utf8-lossy",
             )

@@ -1,12 +1,14 @@
 """Tables that are already in memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from decomix.data.memo import remembered
 from decomix.data.sheets.cells import clean_names, clean_text, decimal_mark, to_numbers
 from decomix.data.sheets.layout import Row
 from decomix.data.sheets.sheet import HEAD_ROWS, Cells, Sheet
@@ -17,7 +19,7 @@ from decomix.vocabulary import Floats
 class FrameSheet(Sheet):
     """Typed columns, under names that may repeat."""
 
-    def __init__(self, source: str, frame: pl.DataFrame, names: Sequence[str], decimal: str | None = None) -> None:
+    def __init__(self, source: str, frame: pl.DataFrame, names: list[str], decimal: str | None = None) -> None:
         if frame.is_empty():
             raise InputError(f"{source}: the table is empty")
         self.source = source
@@ -40,7 +42,7 @@ class FrameSheet(Sheet):
         return [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
 
     def first_cells(self, column: int) -> list[str]:
-        return [cell or "" for cell in clean_text(self._frame.to_series(column).head(HEAD_ROWS))]
+        return [cell or "" for cell in self._frame.to_series(column).head(HEAD_ROWS).cast(pl.String).str.strip_chars()]
 
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
         frame = self._frame.slice(skip) if skip else self._frame
@@ -72,7 +74,7 @@ class ArraySheet(Sheet):
 
     only_numbers = True
 
-    def __init__(self, source: str, header: Sequence[str], names: pl.Series, values: Floats) -> None:
+    def __init__(self, source: str, header: list[str], names: pl.Series, values: Floats) -> None:
         self.source = source
         self._header = clean_names(header)
         self._names = clean_text(names)
@@ -105,13 +107,16 @@ class ArraySheet(Sheet):
 
 def pandas_text(column: Any) -> pl.Series:
     """A pandas index or column as text. polars' own conversion would need pyarrow."""
-    cells = column.tolist()
-    try:
-        return pl.Series(cells, dtype=pl.String)
-    except TypeError:
-        return pl.Series(
-            [None if gap else str(cell) for cell, gap in zip(cells, column.isna(), strict=True)], dtype=str
-        )
+    if column.dtype.kind == "O":
+        with suppress(TypeError):
+            return _strings(column.tolist())
+    cells = zip(column.tolist(), column.isna(), strict=True)
+    return pl.Series([None if gap else str(cell) for cell, gap in cells], dtype=pl.String)
+
+
+@remembered
+def _strings(cells: list[Any]) -> pl.Series:
+    return pl.Series(cells, dtype=pl.String)
 
 
 def pandas_sheet(source: str, frame: Any, decimal: str | None = None) -> Sheet:

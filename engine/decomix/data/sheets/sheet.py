@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 import polars as pl
 
-from decomix.data.sheets.cells import key
+from decomix.data.sheets.cells import is_number, key
 from decomix.data.sheets.layout import Row
 from decomix.data.table import take_rows
 from decomix.errors import InputError, listing
@@ -115,3 +115,7 @@ class Sheet(ABC):
 
     def first_cells(self, column: int) -> list[str]:
         return [row[column] for row in self.body if column < len(row)]
+
+    def starts_with_number(self, column: int) -> bool:
+        """A quick way to clear most columns of a wide table."""
+        return bool(self.body) and column < len(self.body[0]) and is_number(self.body[0][column])

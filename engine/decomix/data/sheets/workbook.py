@@ -34,7 +34,7 @@ class WorkbookSheet(FrameSheet):
             head = self._load(n_rows=HEAD_ROWS, dtypes="string")
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, IndexError, RuntimeError) as error:
             raise InputError(f"{path}: it is not an Excel workbook, or it is damaged") from error
-        self._top = [clean_names(cell or "" for cell in row) for row in head.rows()]
+        self._top = [clean_names([cell or "" for cell in row]) for row in head.rows()]
         if not self._top:
             raise InputError(f"{path}: the worksheet {self._worksheet!r} is empty")
         if worksheet is None and len(names) > 1:
