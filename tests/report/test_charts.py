@@ -23,7 +23,7 @@ def figure(form, data, **roles):
 
 
 def rows(described):
-    return draw(described).view["data"]["values"]
+    return draw(described).rows
 
 
 def texts(path):
@@ -42,7 +42,7 @@ def test_a_figure_without_values_says_so(form):
     data = SMALL[form].data
     for empty in data.clear(), data.with_columns(pl.col(pl.Float64) * np.nan):
         drawing = draw(replace(SMALL[form], data=empty))
-        assert drawing.view is None
+        assert drawing.rows == []
         assert "no values" in drawing.caption
 
 
@@ -96,7 +96,7 @@ def test_a_null_is_marked_and_a_zero_is_not(tmp_path):
 def test_a_type_without_values_is_named_instead_of_coloured():
     data = {"s": ["1", "1"], "type": ["B", "NK"], "v": [1.0, None]}
     drawing = draw(figure("stacked", data, x="s", y="v", color="type"))
-    assert drawing.view["encoding"]["color"]["scale"]["domain"] == ["B"]
+    assert drawing.view["layer"][0]["encoding"]["fill"]["scale"]["domain"] == ["B"]
     assert "No value for NK" in drawing.caption
 
 

@@ -1,25 +1,23 @@
-"""From a study's `Figure` to Vega-Lite, and to Altair.
-
-The page needs only the JSON, so it is built as plain data: importing Altair takes longer than writing a whole report.
-"""
+"""From a study's `Figure` to an Altair chart."""
 
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import Any
 
+import altair as alt
 import polars as pl
+from altair.utils.schemapi import debug_mode
 
 from decomix.report.forms import categories, curves, tiles
-from decomix.report.plot import FACETS, Plot, Spec, printable
+from decomix.report.panels import Chart
+from decomix.report.plot import FACETS, Plot, printable
 from decomix.report.style import CONFIG
 from decomix.studies.findings import Figure
 
-if TYPE_CHECKING:
-    import altair as alt
-
 # Each form's drawing, and the roles that it reads as numbers. Without a value in the first, there is nothing to draw.
-_FORMS: dict[str, tuple[Callable[[Plot], Spec], tuple[str, ...]]] = {
+_FORMS: dict[str, tuple[Callable[[Plot], Chart], tuple[str, ...]]] = {
     "box": (categories.box, ("y",)),
     "bars": (categories.bars, ("y",)),
     "interval": (categories.interval, ("x", "lower", "upper")),
@@ -29,15 +27,16 @@ _FORMS: dict[str, tuple[Callable[[Plot], Spec], tuple[str, ...]]] = {
     "heatmap": (tiles.heatmap, ("color",)),
     "stacked": (tiles.stacked, ("y",)),
 }
-_SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"
 _DIGITS = 5
 
 
 @dataclass(frozen=True)
 class Drawing:
     figure: Figure
-    # Vega-Lite, without a title. None where the figure has no values.
-    view: Spec | None
+    # Without title and rows: Altair would walk every row each time that it copies or converts the chart.
+    chart: Chart
+    # Empty where the figure has no values.
+    rows: list[dict[str, Any]]
     # What was thinned, pooled or left out.
     notes: tuple[str, ...]
 
@@ -45,39 +44,44 @@ class Drawing:
     def caption(self) -> str:
         return " ".join((self.figure.caption, *self.notes)).strip()
 
-    def titled(self) -> Spec:
-        """Vega-Lite that stands alone: the title and caption are part of the picture."""
-        blank = {"$schema": _SCHEMA, "config": CONFIG, "data": {"values": []}, "mark": "point", "height": 1}
+    @property
+    def title(self) -> dict[str, Any]:
+        """For a picture that stands alone."""
         subtitle = [printable(line) for line in textwrap.wrap(self.caption, 120)]
-        return (self.view or blank) | {"title": {"text": printable(self.figure.title), "subtitle": subtitle}}
+        return {"text": printable(self.figure.title), "subtitle": subtitle}
+
+    @cached_property
+    def view(self) -> dict[str, Any]:
+        """Vega-Lite with the rows, and no title."""
+        return self.chart.to_dict(validate=False) | {"data": {"values": self.rows}}
 
 
 def draw(figure: Figure) -> Drawing:
     form, numbers = _FORMS[figure.form]
     plot = Plot.of(figure, numbers)
-    if plot.data.drop_nulls([role for role in numbers if role not in ("lower", "upper")]).is_empty():
-        return Drawing(figure, None, ("There are no values to draw.",))
-    view = form(plot)
+    empty = plot.data.drop_nulls([role for role in numbers if role not in ("lower", "upper")]).is_empty()
+    # By default Altair checks each object against the schema as it is made. The tests check whole charts instead.
+    with debug_mode(False):
+        built = alt.LayerChart(layer=[alt.Chart().mark_point()], height=1) if empty else form(plot)
+        built.data, built.config, built.description = alt.NamedData("rows"), CONFIG, printable(figure.title)
+    if empty:
+        return Drawing(figure, built, [], ("There are no values to draw.",))
+    return Drawing(figure, built, _rows(plot), tuple(plot.notes))
+
+
+def _rows(plot: Plot) -> list[dict[str, Any]]:
     rows = plot.data.with_columns(
         pl.col(plot.present(*FACETS)).to_physical(),
         pl.col(pl.Float64).round_sig_figs(_DIGITS),
         pl.col(pl.List(pl.Float64)).list.eval(pl.element().round_sig_figs(_DIGITS - 1)),
     )
-    values = rows.to_dicts()
     if any(column.has_nulls() for column in rows):
-        values = [{name: value for name, value in row.items() if value is not None} for row in values]
-    whole = {"$schema": _SCHEMA, "description": printable(figure.title), "config": CONFIG, **view}
-    return Drawing(figure, whole | {"data": {"values": values}}, tuple(plot.notes))
+        return [{name: value for name, value in row.items() if value is not None} for row in rows.to_dicts()]
+    return rows.to_dicts()
 
 
-def chart(figure: Figure) -> "alt.Chart | alt.LayerChart | alt.FacetChart":
+def chart(figure: Figure) -> Chart:
     """The figure as an Altair chart, to show in a notebook, change or save."""
-    import altair as alt
-
-    spec = draw(figure).titled()
-    # Altair would check each row against the schema, many times over.
-    rows = spec.pop("data")["values"]
-    kind = alt.FacetChart if "facet" in spec else alt.LayerChart if "layer" in spec else alt.Chart
-    built = kind.from_dict(spec | {"data": {"name": "figure"}}, validate=False)
-    built.datasets = {"figure": rows}
-    return built
+    drawing = draw(figure)
+    drawing.chart.data, drawing.chart.title = {"values": drawing.rows}, drawing.title
+    return drawing.chart

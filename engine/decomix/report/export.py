@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import vl_convert
+
 from decomix.data.writing import replacing
 from decomix.errors import InputError
 from decomix.report.charts import Drawing, draw
@@ -32,9 +34,7 @@ def save_drawing(drawing: Drawing, path: Path) -> None:
 def _content(drawing: Drawing, ending: str) -> bytes:
     if ending == ".html":
         return render("figure.html", title=drawing.figure.title, drawing=drawing).encode()
-    spec = json.dumps(drawing.titled(), separators=(",", ":"))
+    spec = json.dumps(drawing.view | {"title": drawing.title}, separators=(",", ":"))
     if ending == ".json":
         return spec.encode()
-    import vl_convert
-
     return vl_convert.vegalite_to_svg(spec).encode() if ending == ".svg" else vl_convert.vegalite_to_png(spec, scale=2)

@@ -1,11 +1,12 @@
 """Fills the templates in `assets`. Every value is escaped unless a template says otherwise."""
 
-import gzip
 import math
 from functools import cache
 from pathlib import Path
 
 import jinja2
+
+from decomix.report import scripts
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -40,8 +41,13 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["cell"] = cell
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals["vega"] = gzip.decompress((ASSETS / "vega.js.gz").read_bytes()).decode()
+    environment.globals["vega"] = scripts.bundle
     return environment
+
+
+def compile_templates() -> None:
+    for template in _environment().list_templates():
+        _environment().get_template(template)
 
 
 def render(template: str, **values: object) -> str:

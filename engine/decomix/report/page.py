@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 import yaml
 
 from decomix.data.writing import replacing
-from decomix.report import sections
-from decomix.report.charts import Drawing, draw
-from decomix.report.export import save_drawing
-from decomix.report.html import render
+from decomix.report import scripts, sections
 from decomix.studies.findings import Findings
+
+if TYPE_CHECKING:
+    from decomix.report.charts import Drawing
+
+
+def warm_up() -> None:
+    """Make the slow preparations for a report ahead of it. Call this on a thread as a run starts."""
+    scripts.begin()
+    import_module("decomix.report.export")
+    import_module("decomix.report.html").compile_templates()
 
 
 def write_report(
@@ -28,8 +36,20 @@ def write_report(
     formats: Sequence[Literal["svg", "png"]] = (),
 ) -> list[Path]:
     """Write `report.html`, and each figure under `figures/` as Vega-Lite JSON and in `formats`. Returns the files."""
+    scripts.begin()
+    from decomix.report.charts import draw
+    from decomix.report.export import save_drawing
+    from decomix.report.html import render
+
     studies = [(study, [draw(figure) for figure in study.figures]) for study in findings]
     coverage_drawings = [draw(figure) for figure in sections.coverage_figures(coverage)]
+    written = [folder / "report.html"]
+    groups = [(study.study, drawings) for study, drawings in studies] + [("markers", coverage_drawings)]
+    for stem, drawing in _file_names(groups).items():
+        for ending in ("vl.json", *formats):
+            written.append(folder / "figures" / f"{stem}.{ending}")
+            save_drawing(drawing, written[-1])
+    # Last, because it waits for the scripts.
     page = render(
         "report.html",
         title=title,
@@ -46,14 +66,8 @@ def write_report(
         manifest=manifest,
         spec=_as_yaml(manifest.get("spec")),
     )
-    written = [folder / "report.html"]
     with replacing(written[0]) as scratch:
         scratch.write_bytes(page.encode())
-    groups = [(study.study, drawings) for study, drawings in studies] + [("markers", coverage_drawings)]
-    for stem, drawing in _file_names(groups).items():
-        for ending in ("vl.json", *formats):
-            written.append(folder / "figures" / f"{stem}.{ending}")
-            save_drawing(drawing, written[-1])
     return written
 
 
@@ -61,7 +75,7 @@ def _as_yaml(spec: object) -> str:
     return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110) if spec else ""
 
 
-def _file_names(groups: Sequence[tuple[str, Sequence[Drawing]]]) -> dict[str, Drawing]:
+def _file_names(groups: Sequence[tuple[str, Sequence["Drawing"]]]) -> dict[str, "Drawing"]:
     """Names that are safe, and distinct, on every file system."""
     named: dict[str, Drawing] = {}
     for study, drawings in groups:

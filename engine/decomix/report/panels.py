@@ -4,11 +4,15 @@ import json
 import math
 import textwrap
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
+import altair as alt
 import polars as pl
 
-from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec, category
+from decomix.report.plot import FACETS, MOST_PANELS, Plot, category
 from decomix.report.style import FIGURE_WIDTH, GAP, LEGEND_WIDTH, text_width
+
+Chart: TypeAlias = alt.LayerChart | alt.FacetChart
 
 _ROW_LABEL = 140
 # Panels get their own scales once a typical one would fill less than this much of a shared scale.
@@ -67,26 +71,24 @@ def needs_own_scales(plot: Plot, role: str, *, zero: bool = False) -> bool:
     return own
 
 
-def in_panels(plot: Plot, view: Spec, layout: Layout, *, own_scales: str = "", own_axes: str = "") -> Spec:
+def in_panels(plot: Plot, view: alt.LayerChart, layout: Layout, *, own_scales: str = "", own_axes: str = "") -> Chart:
     """Repeat a view in every panel. `own_scales` and `own_axes` hold the letters of channels that are not shared."""
+    view.width = layout.width
     if not plot.has("panel"):
         return view
-    resolve = {"scale": dict.fromkeys(own_scales, "independent"), "axis": dict.fromkeys(own_axes, "independent")}
+    resolve = alt.Resolve(scale=dict.fromkeys(own_scales, "independent"), axis=dict.fromkeys(own_axes, "independent"))
     panels = _facet(plot, "panel", layout.width + GAP - 4)
     if not plot.has("row"):
-        return {"facet": panels, "columns": layout.columns, "spec": view, "resolve": resolve}
+        return alt.FacetChart(spec=view, facet=panels, columns=layout.columns, resolve=resolve)
     rows = _facet(plot, "row", _ROW_LABEL, orient="right", labelAngle=0, labelAlign="right")
-    return {"facet": {"column": panels, "row": rows}, "spec": view, "resolve": resolve}
+    return alt.FacetChart(spec=view, facet=alt.FacetMapping(column=panels, row=rows), resolve=resolve)
 
 
-def _facet(plot: Plot, role: str, width: int, **header: object) -> Spec:
+def _facet(plot: Plot, role: str, width: int, **style: Any) -> alt.FacetFieldDef:
     # Panels go by number: Vega-Lite misplaces those of a sorted grid that has gaps.
     names = plot.names(role)
     numeric = all(name.lstrip("-").replace(".", "", 1).isdigit() or name in ("true", "false") for name in names)
     labels = [f"{plot.titles[role]} {name}" for name in names] if numeric else names
     wrapped = [textwrap.wrap(label, max(width // 7, 8), max_lines=4, placeholder="…") or [""] for label in labels]
-    return {
-        "field": role,
-        "type": "ordinal",
-        "header": {"title": None, "labelExpr": f"{json.dumps(wrapped)}[datum.value]", "labelLimit": 0, **header},
-    }
+    header = alt.Header(title=None, labelExpr=f"{json.dumps(wrapped)}[datum.value]", labelLimit=0, **style)
+    return alt.FacetFieldDef(field=role, type="ordinal", header=header)

@@ -1,17 +1,12 @@
 """A figure's data under fixed column names, so that no user's text is ever read as a field path or an expression."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from decomix.report.style import PALETTE, SHORTENED, SINGLE_COLOUR
+from decomix.report.style import PALETTE
 from decomix.studies.findings import Figure
-
-Spec: TypeAlias = dict[str, Any]
 
 FACETS = ("row", "panel")
 MOST_PANELS = 200
@@ -105,26 +100,6 @@ class Plot:
             self.titles[facet] = self.titles["color"]
         else:
             self.notes.append(f"The {self.count('color'):,} values of {self.titles['color']} are too many to colour.")
-
-    def colour(self) -> Spec:
-        """The encoding of the colour role."""
-        names = self.names("color")
-        if not 0 < len(names) <= len(PALETTE):
-            return {"value": SINGLE_COLOUR}
-        labelled = self.figure.color in (self.figure.x, self.figure.y, self.figure.panels, self.figure.rows)
-        return {
-            "field": "color",
-            "type": "nominal",
-            "scale": {"domain": names, "range": list(PALETTE[: len(names)])},
-            "legend": None if labelled else {"title": self.titles["color"], "labelExpr": SHORTENED},
-        }
-
-    def tooltip(self, *roles: str, **more: str) -> Spec:
-        """What a mark says under the pointer: the given roles, then `more` (field: label)."""
-        labels: Mapping[str, str] = {role: self.titles[role] for role in self.present(*roles)} | more
-        # The space keeps a column called `title` or `image` from meaning something to Vega's tooltip.
-        shown = {f"{label} ": name for name, label in labels.items()}
-        return {"expr": "{" + ", ".join(f"{json.dumps(label)}: datum.{name}" for label, name in shown.items()) + "}"}
 
 
 def category(values: pl.Series) -> pl.Series:

@@ -1,1 +1,1 @@
-"""One function a form of figure: it reduces a `Plot` to what is drawn, and returns the Vega-Lite view."""
+"""One function a form of figure: it reduces a `Plot` to what is drawn, and returns the Altair chart for it."""

@@ -1,17 +1,21 @@
 """Values by category: box plots, bars and intervals. They lie down when their labels need the room."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import altair as alt
 import polars as pl
 
-from decomix.report.forms.axes import band, number, zero_line
-from decomix.report.panels import Layout, in_panels, lay_out, needs_own_scales, room
-from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec
+from decomix.report.forms.encodings import Channel, band, colour, number, tooltip, zero_line
+from decomix.report.panels import Chart, Layout, in_panels, lay_out, needs_own_scales, room
+from decomix.report.plot import FACETS, MOST_PANELS, Plot
 from decomix.report.style import GAP, INK, MUTED, text_width
 
 _MOST_CATEGORIES = 150
 _MOST_MARKS = 6000
 _OUTLIERS_A_SIDE = 5
+# From this height, the axis of the values stands where the reader arrives.
+_TALL = 700
 
 
 @dataclass(frozen=True)
@@ -30,49 +34,44 @@ class _Slots:
     own_scales: bool
 
     @property
-    def channel(self) -> str:
+    def channel(self) -> Channel:
         return "y" if self.upright else "x"
 
     @property
     def keys(self) -> list[str]:
         return self.plot.present(*FACETS, self.category, "color")
 
-    def layer(self, mark: Spec, start: str, end: str | None = None, *, coloured: bool = True) -> Spec:
+    def layer(self, mark: alt.Chart, start: str, end: str | None = None, *, coloured: bool = True) -> alt.Chart:
         """A mark at the field `start`, or from there to `end`."""
-        pixels = self.height if self.upright else self.layout.width
-        position = number(self.plot, self.value, pixels, field=start, zero=self.plot.figure.form == "bars")
-        if self.height > 700:
-            position["axis"]["orient"] = "top"
-        encoding = self._place() | {self.channel: position | {"stack": None}}
+        pixels, bars = self.height if self.upright else self.layout.width, self.plot.figure.form == "bars"
+        position = number(self.plot, self.channel, pixels, field=start, role=self.value, zero=bars)
+        if self.height > _TALL:
+            position["axis"].orient = "top"
+        encodings = [*self._place(), position]
         if end:
-            encoding[f"{self.channel}2"] = {"field": end}
+            encodings.append(alt.Y2(field=end) if self.upright else alt.X2(field=end))
         if coloured:
-            encoding["color"] = self.plot.colour()
+            encodings.append(colour(self.plot))
         valued = " && ".join(f"isValid(datum.{field})" for field in (start, end) if field)
-        return {"transform": [{"filter": valued}], "mark": mark, "encoding": encoding}
+        return mark.encode(*encodings).transform_filter(valued)
 
-    def _place(self) -> Spec:
-        across = "x" if self.upright else "y"
-        step = self.layout.width / self.plot.count(self.category) if self.upright else None
-        place = {across: band(self.plot, self.category, step=step)}
-        if self.dodged:
-            place[f"{across}Offset"] = {"field": "color", "scale": {"domain": self.plot.names("color")}}
-        return place
+    def _place(self) -> list[Any]:
+        step = (self.layout.width if self.upright else self.height) / self.plot.count(self.category)
+        place = band(self.plot, "x" if self.upright else "y", self.category, step, titled=self.upright)
+        if not self.dodged:
+            return [place]
+        offset = alt.XOffset if self.upright else alt.YOffset
+        return [place, offset(field="color", type="nominal", scale=alt.Scale(domain=self.plot.names("color")))]
 
-    def view(self, layers: list[Spec], *values: str) -> Spec:
+    def chart(self, layers: list[alt.Chart], *values: str) -> Chart:
         """The layers in their panels. A slot with none of `values` says so, as a gap could pass for zero."""
         if self.plot.data.select(pl.all_horizontal(pl.col(*values).is_null()).any()).item():
-            edge = {"y": self.height - 6} if self.upright else {"x": 3, "align": "left"}
+            edge: dict[str, Any] = {"y": self.height - 6} if self.upright else {"x": 3, "align": "left"}
             text = "n/a" if self.thickness >= (16 if self.upright else 8) else "\N{MULTIPLICATION SIGN}"
-            absent = {
-                "transform": [{"filter": " && ".join(f"!isValid(datum.{value})" for value in values)}],
-                "mark": {"type": "text", "text": text, "color": MUTED, "fontSize": 9, **edge},
-                "encoding": self._place(),
-            }
-            layers = [*layers, absent]
-        view = {"width": self.layout.width, "height": self.height, "layer": zero_line(self.plot, self.channel) + layers}
-        own_scales = self.channel if self.own_scales else ""
-        return in_panels(self.plot, view, self.layout, own_scales=own_scales, own_axes="x")
+            absent = alt.Chart().mark_text(text=text, color=MUTED, fontSize=9, **edge).encode(*self._place())
+            layers = [*layers, absent.transform_filter(" && ".join(f"!isValid(datum.{value})" for value in values))]
+        view = alt.LayerChart(layer=zero_line(self.plot, self.channel) + layers, height=self.height)
+        return in_panels(self.plot, view, self.layout, own_scales=self.channel * self.own_scales, own_axes="x")
 
 
 def _slots(plot: Plot, category: str, value: str) -> _Slots:
@@ -95,7 +94,7 @@ def _slots(plot: Plot, category: str, value: str) -> _Slots:
     return _Slots(plot, layout, category, value, upright, dodged, height, step * 0.8 / group, own_scales)
 
 
-def box(plot: Plot) -> Spec:
+def box(plot: Plot) -> Chart:
     slots = _slots(plot, "x", "y")
     y = pl.col("y")
     quartiles = plot.data.group_by(slots.keys).agg(
@@ -121,31 +120,32 @@ def box(plot: Plot) -> Spec:
     plot.data = pl.concat([boxes, outliers], how="diagonal").sort([*slots.keys, "outlier"])
 
     size = min(slots.thickness * 0.85, 30)
-    tooltip = plot.tooltip("x", "color", median="median", q1="first quartile", q3="third quartile", n="values")
-    median = {"type": "tick", "size": size, "thickness": 2, "color": INK, "opacity": 1, "tooltip": tooltip}
+    tip = tooltip(plot, "x", "color", median="median", q1="first quartile", q3="third quartile", n="values")
+    median = alt.Chart().mark_tick(size=size, thickness=2, color=INK, opacity=1, tooltip=tip)
     layers = [
-        slots.layer({"type": "rule"}, "low", "high"),
-        slots.layer({"type": "bar", "size": size, "tooltip": tooltip}, "q1", "q3"),
+        slots.layer(alt.Chart().mark_rule(), "low", "high"),
+        slots.layer(alt.Chart().mark_bar(size=size, tooltip=tip), "q1", "q3"),
         slots.layer(median, "median", coloured=False),
-        slots.layer({"type": "circle", "size": 12, "opacity": 0.7}, "outlier"),
+        slots.layer(alt.Chart().mark_circle(size=12, opacity=0.7), "outlier"),
     ]
-    return slots.view(layers, "median", "outlier")
+    return slots.chart(layers, "median", "outlier")
 
 
-def bars(plot: Plot) -> Spec:
+def bars(plot: Plot) -> Chart:
     slots = _slots(plot, "x", "y")
     plot.average(slots.keys, "y")
-    size, tooltip = min(slots.thickness, 44), plot.tooltip("x", "color", "y")
+    size, tip = min(slots.thickness, 44), tooltip(plot, "x", "color", "y")
+    bar = alt.Chart().mark_bar(size=size, tooltip=tip)
     # The cap keeps a bar of zero visible.
-    cap = {"type": "tick", "size": size, "thickness": 1.5, "opacity": 1, "tooltip": tooltip}
-    return slots.view([slots.layer({"type": "bar", "size": size, "tooltip": tooltip}, "y"), slots.layer(cap, "y")], "y")
+    cap = alt.Chart().mark_tick(size=size, thickness=1.5, opacity=1, tooltip=tip)
+    return slots.chart([slots.layer(bar, "y"), slots.layer(cap, "y")], "y")
 
 
-def interval(plot: Plot) -> Spec:
+def interval(plot: Plot) -> Chart:
     slots = _slots(plot, "y", "x")
     plot.average(slots.keys, *plot.present("x", "lower", "upper"))
-    point = {"type": "circle", "size": 60, "opacity": 1, "tooltip": plot.tooltip("y", "color", "x", "lower", "upper")}
-    layers = [slots.layer(point, "x")]
+    tip = tooltip(plot, "y", "color", "x", "lower", "upper")
+    layers = [slots.layer(alt.Chart().mark_circle(size=60, opacity=1, tooltip=tip), "x")]
     if plot.has("lower") and plot.has("upper"):
-        layers.insert(0, slots.layer({"type": "rule", "strokeWidth": 2}, "lower", "upper"))
-    return slots.view(layers, "x")
+        layers.insert(0, slots.layer(alt.Chart().mark_rule(strokeWidth=2), "lower", "upper"))
+    return slots.chart(layers, "x")

@@ -1,26 +1,17 @@
 """Forms with two numeric axes: lines, scatter plots and densities."""
 
+import altair as alt
 import numpy as np
 import polars as pl
 
-from decomix.report.forms.axes import number, zero_line
-from decomix.report.panels import in_panels, lay_out, needs_own_scales
-from decomix.report.plot import FACETS, Plot, Spec
+from decomix.report.forms.encodings import colour, marker, number, tooltip, zero_line
+from decomix.report.panels import Chart, in_panels, lay_out, needs_own_scales
+from decomix.report.plot import FACETS, Plot
 from decomix.report.style import MUTED, PALETTE
 from decomix.vocabulary import Floats, Indices
 
 _MOST_POINTS = 6000
 _DENSITY_STEPS = 80
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
-
-
-def _marker(plot: Plot) -> Spec:
-    """Colour, with shape as a second cue."""
-    colour, names = plot.colour(), plot.names("color")
-    if not colour.get("legend"):
-        return {"color": colour}
-    shapes = [_SHAPES[index % len(_SHAPES)] for index in range(len(names))]
-    return {"color": colour, "shape": colour | {"scale": {"domain": names, "range": shapes}}}
 
 
 def _thin(plot: Plot, groups: list[str], *, evenly: bool) -> None:
@@ -40,7 +31,7 @@ def _thin(plot: Plot, groups: list[str], *, evenly: bool) -> None:
         plot.notes.append(f"Shows {plot.data.height:,} of {total:,} points, {how}.")
 
 
-def lines(plot: Plot) -> Spec:
+def lines(plot: Plot) -> Chart:
     plot.fit_colours()
     own = needs_own_scales(plot, "y")
     layout = lay_out(plot, least=160, most=520, own_axis=45 * own)
@@ -49,16 +40,12 @@ def lines(plot: Plot) -> Spec:
     plot.average([*groups, "x"], "y")
     _thin(plot, groups, evenly=True)
     height = min(max(layout.width * 2 // 3, 130), 280)
-    position = {"x": number(plot, "x", layout.width), "y": number(plot, "y", height)}
-    series = {"detail": {"field": "color"}} if plot.has("color") else {}
+    base = alt.Chart().encode(number(plot, "x", layout.width), number(plot, "y", height))
+    series = [alt.Detail(field="color", type="nominal")] if plot.has("color") else []
     size = 40 if plot.data["x"].n_unique() * 12 < layout.width else 8
-    point = {"type": "point", "filled": True, "opacity": 1, "size": size, "tooltip": plot.tooltip("color", "x", "y")}
-    layers = [
-        *zero_line(plot, "y"),
-        {"mark": {"type": "line", "strokeWidth": 1.8}, "encoding": position | series | {"color": plot.colour()}},
-        {"mark": point, "encoding": position | _marker(plot)},
-    ]
-    view = {"width": layout.width, "height": height, "layer": layers}
+    line = base.mark_line(strokeWidth=1.8).encode(colour(plot), *series)
+    points = base.mark_point(filled=True, opacity=1, size=size, tooltip=tooltip(plot, "color", "x", "y"))
+    view = alt.LayerChart(layer=[*zero_line(plot, "y"), line, points.encode(*marker(plot))], height=height)
     return in_panels(plot, view, layout, own_scales="x" * _differ(plot, "x") + "y" * own, own_axes="x")
 
 
@@ -68,35 +55,37 @@ def _differ(plot: Plot, role: str) -> bool:
     return plot.has("panel") and plot.data.group_by(plot.present(*FACETS)).agg(ends).n_unique(["low", "high"]) > 1
 
 
-def scatter(plot: Plot) -> Spec:
+def scatter(plot: Plot) -> Chart:
     plot.fit_colours()
     layout = lay_out(plot, least=125, most=380 if plot.panel_count == 1 else 260, margin=45, own_axis=45)
     plot.data = plot.data.drop_nulls(["x", "y"])
     _thin(plot, plot.present(*FACETS, "color"), evenly=False)
     side = layout.width
     crowded = plot.data.height / plot.panel_count > side
-    tooltip = plot.tooltip("sample", "color", "x", "y")
-    point = {"type": "point", "filled": True, "size": 12 if crowded else 32, "opacity": 0.5 if crowded else 0.8}
-    position = {"x": number(plot, "x", side), "y": number(plot, "y", side)}
-    layers: list[Spec] = [{"mark": point | {"tooltip": tooltip}, "encoding": position | _marker(plot)}]
-    if plot.figure.diagonal:
-        # Spanning both ranges, the line also gives the two axes one domain.
-        ends = [{"op": op, "field": axis, "as": f"{op}_{axis}"} for op in ("min", "max") for axis in "xy"]
-        diagonal = {
-            "transform": [
-                {"aggregate": ends},
-                {"calculate": "min(datum.min_x, datum.min_y)", "as": "low"},
-                {"calculate": "max(datum.max_x, datum.max_y)", "as": "high"},
-            ],
-            "mark": {"type": "rule", "color": MUTED, "strokeDash": [4, 3]},
-            "encoding": {axis: number(plot, axis, side, field="low") for axis in "xy"}
-            | {f"{axis}2": {"field": "high"} for axis in "xy"},
-        }
-        layers.insert(0, diagonal)
-    return in_panels(plot, {"width": side, "height": side, "layer": layers}, layout, own_scales="xy")
+    size, opacity = (12, 0.5) if crowded else (32, 0.8)
+    points = (
+        alt.Chart()
+        .mark_point(filled=True, size=size, opacity=opacity, tooltip=tooltip(plot, "sample", "color", "x", "y"))
+        .encode(number(plot, "x", side), number(plot, "y", side), *marker(plot))
+    )
+    layers = [_diagonal(plot, side), points] if plot.figure.diagonal else [points]
+    return in_panels(plot, alt.LayerChart(layer=layers, height=side), layout, own_scales="xy")
 
 
-def density(plot: Plot) -> Spec:
+def _diagonal(plot: Plot, side: int) -> alt.Chart:
+    """Spanning both ranges, the line also gives the two axes one domain."""
+    start = number(plot, "x", side, field="low"), number(plot, "y", side, field="low")
+    line: alt.Chart = (
+        alt.Chart()
+        .mark_rule(color=MUTED, strokeDash=[4, 3])
+        .encode(*start, alt.X2(field="high"), alt.Y2(field="high"))
+        .transform_aggregate(min_x="min(x)", min_y="min(y)", max_x="max(x)", max_y="max(y)")
+        .transform_calculate(low="min(datum.min_x, datum.min_y)", high="max(datum.max_x, datum.max_y)")
+    )
+    return line
+
+
+def density(plot: Plot) -> Chart:
     plot.fit_colours()
     plot.keep("color", len(PALETTE))
     own = needs_own_scales(plot, "x")
@@ -106,29 +95,25 @@ def density(plot: Plot) -> Spec:
         plot.notes.append("A group whose values do not vary has no curve.")
     plot.notes.append("Triangles mark medians.")
     height = min(max(layout.width // 2, 100), 240)
-    curve = [
-        {"calculate": "sequence(0, length(datum.density))", "as": "index"},
-        {"flatten": ["density", "index"]},
-        {"calculate": "datum.start + datum.index * datum.step", "as": "x"},
-    ]
-    y = {"field": "density", "type": "quantitative", "stack": None, "axis": None}
-    encoding = {"x": number(plot, "x", layout.width), "y": y, "color": plot.colour()}
-    tooltip = plot.tooltip("color", median="median", n="values")
-    fill = {"type": "area", "opacity": 0.12, "interpolate": "monotone"}
-    outline = {"type": "line", "strokeWidth": 1.6, "interpolate": "monotone"}
-    median = {"type": "point", "shape": "triangle-up", "filled": True, "opacity": 1, "size": 55, "y": height - 3}
-    layers = [
-        *zero_line(plot, "x"),
-        {"encoding": encoding, "layer": [{"mark": fill}, {"mark": outline}]},
-        {
-            "transform": [{"filter": "datum.index == 0"}],
-            "mark": median | {"tooltip": tooltip},
-            "encoding": {"x": number(plot, "x", layout.width, field="median"), "color": plot.colour()},
-        },
-    ]
-    view = {"width": layout.width, "height": height, "layer": layers}
-    # Outside the panels: within them, Vega-Lite's compiler recurses without end on `flatten`.
-    return {"transform": curve} | in_panels(plot, view, layout, own_scales="xy" if own else "y", own_axes="x")
+    y = alt.Y(field="density", type="quantitative", stack=None, axis=None)
+    curve = alt.Chart().encode(number(plot, "x", layout.width), y, colour(plot))
+    tip = tooltip(plot, "color", median="median", n="values")
+    medians = (
+        alt.Chart()
+        .mark_point(shape="triangle-up", filled=True, opacity=1, size=55, y=height - 3, tooltip=tip)
+        .encode(number(plot, "x", layout.width, field="median"), colour(plot))
+        .transform_filter("datum.index == 0")
+    )
+    fill = curve.mark_area(opacity=0.12, interpolate="monotone")
+    outline = curve.mark_line(strokeWidth=1.6, interpolate="monotone")
+    view = alt.LayerChart(layer=[*zero_line(plot, "x"), fill, outline, medians], height=height)
+    # The curves are unfolded outside the panels: within them, Vega-Lite's compiler recurses without end on `flatten`.
+    return (
+        in_panels(plot, view, layout, own_scales="xy" if own else "y", own_axes="x")
+        .transform_calculate(index="sequence(0, length(datum.density))")
+        .transform_flatten(["density", "index"])
+        .transform_calculate(x="datum.start + datum.index * datum.step")
+    )
 
 
 def _densities(plot: Plot) -> pl.DataFrame:

@@ -1,19 +1,18 @@
 """Forms that fill their area: heat maps and stacked compositions."""
 
+import altair as alt
 import polars as pl
 
 from decomix.errors import listing
-from decomix.report.forms.axes import band, number
-from decomix.report.panels import in_panels, lay_out, room
-from decomix.report.plot import FACETS, MOST_PANELS, Plot, Spec, category
+from decomix.report.forms.encodings import LEAST_LABELLED, band, number, stack_colours, tooltip
+from decomix.report.panels import Chart, in_panels, lay_out, room
+from decomix.report.plot import FACETS, MOST_PANELS, Plot, category
 from decomix.report.style import ABSENT, DIVERGING, INK, LEGEND_WIDTH, PALETTE, RULE, text_width
 
 _MOST_TILES = 13_000
-# A narrower band has no room for its label.
-_LABELLED = 10
 
 
-def heatmap(plot: Plot) -> Spec:
+def heatmap(plot: Plot) -> Chart:
     tiles = _MOST_TILES // min(plot.panel_count, MOST_PANELS)
     shorter, longer = sorted("xy", key=plot.count)
     plot.keep(shorter, 100, spread=True)
@@ -30,40 +29,30 @@ def heatmap(plot: Plot) -> Spec:
 
     step = layout.width / across
     height = down * (30 if down <= 8 else 19 if down <= 30 else 13) if down <= 150 else 600
-    position = {"x": _labels_if_legible(plot, "x", step), "y": _labels_if_legible(plot, "y", height / down)}
+    base = alt.Chart().encode(band(plot, "x", "x", step), band(plot, "y", "y", height / down))
     low, high = plot.data.select(low=pl.col("color").min(), high=pl.col("color").max()).row(0)
     if plot.figure.diverging:
         reach = max(-low, high) or 1
-        scale = {"range": list(DIVERGING), "interpolate": "lab", "domain": [reach * part / 2 for part in range(-2, 3)]}
+        scale = alt.Scale(range=list(DIVERGING), interpolate="lab", domain=[reach * part / 2 for part in range(-2, 3)])
         dark = f"abs(datum.color) > {0.62 * reach}"
     else:
         low = min(low, 0) if low < high / 2 or low == high else low
-        scale = {"scheme": "viridis", "domain": [low, high if high > low else low + 1]}
+        scale = alt.Scale(scheme="viridis", domain=[low, high if high > low else low + 1])
         dark = f"datum.color <= {low + 0.6 * (high - low)}"
-    legend = {"title": plot.titles["color"], "gradientLength": 120, "format": ".3~g", "titleLimit": LEGEND_WIDTH + 60}
-    tile: Spec = {"type": "rect", "tooltip": plot.tooltip("x", "y", "color")}
-    if min(step, height / down) >= _LABELLED:
-        tile |= {"stroke": "#eceef1", "strokeWidth": 1}
-    colour = {"field": "color", "type": "quantitative", "scale": scale, "legend": legend}
-    layers = [{"mark": tile, "encoding": position | {"color": colour}}]
+    legend = alt.Legend(title=plot.titles["color"], gradientLength=120, format=".3~g", titleLimit=LEGEND_WIDTH + 60)
+    tip, outline = tooltip(plot, "x", "y", "color"), int(min(step, height / down) >= LEAST_LABELLED)
+    cells = base.mark_rect(stroke="#eceef1", strokeWidth=outline, tooltip=tip)
+    layers = [cells.encode(alt.Color(field="color", type="quantitative", scale=scale, legend=legend))]
     if step >= 30 and down <= 150 and plot.data.height <= 2500:
         largest = max(-low, high)
-        text = {"field": "color", "format": ".2f" if 0.05 <= largest < 10 else ".0f" if 10 <= largest < 1e4 else ".1e"}
-        mark = {"type": "text", "fontSize": 10, "color": {"expr": f"{dark} ? 'white' : '{INK}'"}}
-        layers.append({"mark": mark | {"tooltip": tile["tooltip"]}, "encoding": position | {"text": text}})
-    view = {"width": layout.width, "height": height, "view": {"fill": ABSENT}, "layer": layers}
+        digits = ".2f" if 0.05 <= largest < 10 else ".0f" if 10 <= largest < 1e4 else ".1e"
+        values = base.mark_text(fontSize=10, color=alt.ExprRef(f"{dark} ? 'white' : '{INK}'"), tooltip=tip)
+        layers.append(values.encode(alt.Text(field="color", type="quantitative", format=digits)))
+    view = alt.LayerChart(layer=layers, height=height, view=alt.ViewBackground(fill=ABSENT))
     return in_panels(plot, view, layout, own_axes="x" if plot.count("panel") > layout.columns else "")
 
 
-def _labels_if_legible(plot: Plot, role: str, step: float) -> Spec:
-    position = band(plot, role, step=step if role == "x" else None)
-    position["axis"]["title"] = plot.titles[role]
-    if step < _LABELLED:
-        position["axis"]["labels"] = False
-    return position
-
-
-def stacked(plot: Plot) -> Spec:
+def stacked(plot: Plot) -> Chart:
     _drop_absent_types(plot)
     largest = _by_abundance(plot)[0]
     pooled = _pool_rare_types(plot)
@@ -75,38 +64,25 @@ def stacked(plot: Plot) -> Spec:
     layout = lay_out(plot, least=min(max(samples * 12, 130), widest), most=min(max(samples * 44, 130), widest))
     plot.average(plot.present(*FACETS, "x", "color"), "y")
     step = layout.width / samples
-    if step < _LABELLED:
+    if step < LEAST_LABELLED:
         _sort_samples(plot, largest)
     plot.data = plot.data.sort("x", "color").with_columns(
         # A null takes no room in its stack, but its sample keeps a place on the axis.
         top=pl.col("y").fill_null(0).cum_sum().over(plot.present(*FACETS, "x"))
     )
-    x = _labels_if_legible(plot, "x", step)
-    own = samples < plot.count("x")
-    x["scale"] = ({} if own else x["scale"]) | {"paddingInner": 0.12 if step >= 6 else 0, "paddingOuter": 0}
-    height = 300 if plot.panel_count == 1 else 170
-    colour = plot.colour()
-    if pooled:
-        colour["scale"]["range"][-1] = RULE
-    if colour.get("legend"):
-        colour["legend"]["values"] = plot.names("color")[::-1]
-    view: Spec = {
-        "width": layout.width,
-        "height": height,
-        "transform": [{"calculate": "datum.top - datum.y", "as": "bottom"}],
-        "mark": {"type": "bar", "tooltip": plot.tooltip("x", "color", "y")},
-        "encoding": {
-            "x": x | {"sort": None},
-            "y": number(plot, "y", height, field="top", zero=True) | {"scale": {"zero": True, "nice": False}},
-            "y2": {"field": "bottom"},
-            "color": colour,
-        },
-    }
-    if step < 6:
-        # Without an outline, the page shows through between bars that are not whole pixels wide.
-        view["encoding"]["stroke"] = colour
-        view["mark"]["strokeWidth"] = 0.6
-    return in_panels(plot, view, layout, own_scales="x" if own else "")
+    own, height = samples < plot.count("x"), 300 if plot.panel_count == 1 else 170
+    x, y = band(plot, "x", "x", step), number(plot, "y", height, field="top", zero=True)
+    domain = alt.Undefined if own else plot.names("x")
+    x["scale"], x["sort"] = alt.Scale(domain=domain, paddingInner=0.12 * (step >= 6), paddingOuter=0), None
+    y["scale"].nice = False
+    bars = (
+        alt.Chart()
+        # Without an outline, the page shows through between thin bars that are not whole pixels wide.
+        .mark_bar(strokeWidth=0.6 * (step < 6), tooltip=tooltip(plot, "x", "color", "y"))
+        .encode(x, y, alt.Y2(field="bottom"), *stack_colours(plot, (*PALETTE[:-1], RULE) if pooled else PALETTE))
+        .transform_calculate(bottom="datum.top - datum.y")
+    )
+    return in_panels(plot, alt.LayerChart(layer=[bars], height=height), layout, own_scales="x" * own)
 
 
 def _sort_samples(plot: Plot, largest: str) -> None:
