@@ -7,7 +7,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 use super::lanes::{max, min};
 
 /// `upper_tail` is constant beyond this many standard deviations, which keeps its products clear of subnormals.
-const REACH: f32 = 12.0;
+pub const REACH: f32 = 12.0;
 const MANTISSA_BITS: u32 = 23;
 
 const EXP2: [f32; 6] = [0.0013266971, 0.00967546, 0.055507425, 0.24022122, 0.69314694, 1.0000001];

@@ -5,7 +5,7 @@ use rand::RngExt as _;
 use rand_distr::Exp1;
 
 use super::lanes::{LANES, LaneRandom, Lanes, max, min};
-use super::normal::{upper_quantile, upper_tail};
+use super::normal::{REACH, upper_quantile, upper_tail};
 use crate::random::Generator;
 
 /// Intervals that begin this many standard deviations out, or are narrower than this, go to rejection.
@@ -64,7 +64,9 @@ fn step(target: &Truncated, values: &mut Lanes, jitter: f32, random: &mut LaneRa
         (near[i], far[i]) = (max(low, -high), max(high, -low));
         now[i] = sign * (values[i] - centre) * root;
     }
-    let [beyond_near, beyond_far, beyond_now] = [survival(&near), survival(&far), survival(&now)];
+    let one_sided = far.iter().fold(true, |all, &far| all & (far >= REACH));
+    let beyond_far = if one_sided { Lanes::ZERO } else { survival(&far) };
+    let [beyond_near, beyond_now] = [survival(&near), survival(&now)];
 
     let noise = random.uniform();
     let mut beyond = Lanes::ZERO;
