@@ -53,7 +53,9 @@ class Drawing:
     @cached_property
     def view(self) -> dict[str, Any]:
         """Vega-Lite with the rows, and no title."""
-        return self.chart.to_dict(validate=False) | {"data": {"values": self.rows}}
+        # Not as a top level, where the theme and the data transformer of the user's session would apply.
+        spec = self.chart.to_dict(validate=False, context={"top_level": False, "pre_transform": False})
+        return {"$schema": alt.SCHEMA_URL, **spec, "data": {"values": self.rows}}
 
 
 def draw(figure: Figure) -> Drawing:

@@ -16,6 +16,8 @@ _MOST_MARKS = 6000
 _OUTLIERS_A_SIDE = 5
 # From this height, the axis of the values stands where the reader arrives.
 _TALL = 700
+# The part of a category's band that its marks take.
+_FILL = 0.8
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class _Slots:
     def _place(self) -> list[Any]:
         step = (self.layout.width if self.upright else self.height) / self.plot.count(self.category)
         place = band(self.plot, "x" if self.upright else "y", self.category, step, titled=self.upright)
+        place["scale"].paddingInner, place["scale"].paddingOuter = 1 - _FILL, (1 - _FILL) / 2
         if not self.dodged:
             return [place]
         offset = alt.XOffset if self.upright else alt.YOffset
@@ -91,7 +94,7 @@ def _slots(plot: Plot, category: str, value: str) -> _Slots:
         layout = lay_out(plot, least=140, most=520, margin=labels + 10)
         step = (22 if count <= 25 else 15) if group == 1 else (11 if count * group <= 80 else 7) * group + 8
         height = round(step * count)
-    return _Slots(plot, layout, category, value, upright, dodged, height, step * 0.8 / group, own_scales)
+    return _Slots(plot, layout, category, value, upright, dodged, height, step * _FILL / group, own_scales)
 
 
 def box(plot: Plot) -> Chart:
@@ -134,7 +137,7 @@ def box(plot: Plot) -> Chart:
 def bars(plot: Plot) -> Chart:
     slots = _slots(plot, "x", "y")
     plot.average(slots.keys, "y")
-    size, tip = min(slots.thickness, 44), tooltip(plot, "x", "color", "y")
+    size, tip = min(slots.thickness * 0.92, 44), tooltip(plot, "x", "color", "y")
     bar = alt.Chart().mark_bar(size=size, tooltip=tip)
     # The cap keeps a bar of zero visible.
     cap = alt.Chart().mark_tick(size=size, thickness=1.5, opacity=1, tooltip=tip)

@@ -21,7 +21,9 @@ def heatmap(plot: Plot) -> Chart:
     margin = text_width(plot.names("y")) + 30
     widest = room(plot, margin)
     least = min(across * (34 if across <= 8 else 13), widest)
-    layout = lay_out(plot, least=max(least, 70), most=min(max(across * 52, 70), widest), margin=margin)
+    labels = text_width(plot.names("x")) + 6
+    roomy = across * (labels if 52 < labels <= 80 else 52)
+    layout = lay_out(plot, least=max(least, 70), most=min(max(roomy, 70), widest), margin=margin)
     plot.average(plot.present(*FACETS, "x", "y"), "color")
     if plot.data["color"].count() < across * down * plot.panel_count:
         plot.notes.append("Grey cells have no value.")
@@ -32,11 +34,12 @@ def heatmap(plot: Plot) -> Chart:
     base = alt.Chart().encode(band(plot, "x", "x", step), band(plot, "y", "y", height / down))
     low, high = plot.data.select(low=pl.col("color").min(), high=pl.col("color").max()).row(0)
     if plot.figure.diverging:
-        reach = max(-low, high) or 1
+        # Correlations get one scale in every figure.
+        reach = 1 if 0.1 < max(-low, high) <= 1 else max(-low, high) or 1
         scale = alt.Scale(range=list(DIVERGING), interpolate="lab", domain=[reach * part / 2 for part in range(-2, 3)])
         dark = f"abs(datum.color) > {0.62 * reach}"
     else:
-        low = min(low, 0) if low < high / 2 or low == high else low
+        low = min(low, 0) if low < 0.8 * high or low == high else low
         scale = alt.Scale(scheme="viridis", domain=[low, high if high > low else low + 1])
         dark = f"datum.color <= {low + 0.6 * (high - low)}"
     legend = alt.Legend(title=plot.titles["color"], gradientLength=120, format=".3~g", titleLimit=LEGEND_WIDTH + 60)
