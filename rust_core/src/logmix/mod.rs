@@ -1,1 +1,29 @@
-//! The logmix model.
+//! Linear mixing with multiplicative, heavy-tailed error. docs/logmix.md has the model.
+//!
+//! `average` fits the signature to a cohort's mean profile, which tells what the cohort is made of.
+//! `cohort` then learns each gene's level, baseline and noise from the cohort itself, and fits every sample.
+
+pub mod average;
+pub mod cohort;
+mod genes;
+mod newton;
+mod sample;
+pub mod types;
+
+/// Degrees of freedom of the Student t distributions of residuals and of compositions.
+const TAILS: f64 = 4.0;
+
+/// The weight that a Student t distribution gives a residual, in place of 1 / variance.
+#[inline(always)]
+fn robust_weight(residual: f64, variance: f64) -> f64 {
+    (TAILS + 1.0) / (TAILS * variance + residual * residual)
+}
+
+/// Reorders `values`, which is not empty.
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let rank = (share * (values.len() - 1) as f64).round() as usize;
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+#[cfg(test)]
+mod tests;

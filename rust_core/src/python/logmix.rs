@@ -1,7 +1,85 @@
-//! Bindings of `crate::logmix`.
+//! Bindings of `crate::logmix`. Groups of arguments arrive as objects with the attributes named here.
 
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use super::arrays::{Indices, Matrix, NewMatrix, Vector, compute, positions};
+use super::context::Context;
+use crate::logmix::cohort::{Settings, Start};
+use crate::logmix::types::Types;
+use crate::logmix::{average, cohort};
+
+#[derive(FromPyObject)]
+struct TypeArrays<'py> {
+    levels: Matrix<'py>,
+    variability: Matrix<'py>,
+    drift: Matrix<'py>,
+    drifting: Indices<'py>,
+}
+
+impl TypeArrays<'_> {
+    fn types(&self) -> PyResult<Types> {
+        let drifting = positions(&self.drifting)?;
+        Ok(Types::new(self.levels.as_array(), self.variability.as_array(), self.drift.as_array(), drifting)?)
+    }
+}
+
+#[derive(FromPyObject)]
+struct CohortArrays<'py> {
+    y: Matrix<'py>,
+    sizes: Vector<'py>,
+    teachers: Indices<'py>,
+    offset: f64,
+    detection_limit: f64,
+    random_gaps: f64,
+}
+
+#[derive(FromPyObject)]
+struct StartArrays<'py> {
+    types: TypeArrays<'py>,
+    point: Vector<'py>,
+    covariance: Matrix<'py>,
+    baseline: Vector<'py>,
+    baseline_variance: Vector<'py>,
+    temper: f64,
+}
+
+#[pyfunction]
+fn logmix_average<'py>(
+    types: TypeArrays,
+    mean: Vector,
+    offset: f64,
+    restricted: Option<PyReadonlyArray1<bool>>,
+    context: &Bound<'py, Context>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, types, mean) = (context.py(), types.types()?, mean.as_array().to_vec());
+    let restricted = restricted.map(|flags| flags.as_array().to_vec());
+    let fitted = context.get().run(py, |cancel| average::fit(&types, &mean, offset, restricted.as_deref(), cancel))?;
+    let answer = PyDict::new(py);
+    answer.set_item("point", fitted.point.into_pyarray(py))?;
+    answer.set_item("variances", fitted.variances.into_pyarray(py))?;
+    answer.set_item("floor", fitted.floor)?;
+    answer.set_item("misfit", fitted.misfit)?;
+    answer.set_item("log_likelihood", fitted.log_likelihood)?;
+    answer.set_item("baseline_odds", fitted.baseline_odds.into_pyarray(py))?;
+    answer.set_item("baseline_variance", fitted.baseline_variance.into_pyarray(py))?;
+    Ok(answer)
+}
+
+#[pyfunction]
+fn logmix_cohort<'py>(cohort: CohortArrays, start: StartArrays, context: &Bound<'py, Context>) -> NewMatrix<'py> {
+    let CohortArrays { offset, detection_limit, random_gaps, .. } = cohort;
+    let settings = Settings { offset, temper: start.temper, detection_limit, random_gaps };
+    let (types, y, teachers) = (start.types.types()?, cohort.y.as_array(), positions(&cohort.teachers)?);
+    let [sizes, point, baseline, baseline_variance] =
+        [&cohort.sizes, &start.point, &start.baseline, &start.baseline_variance].map(|each| each.as_array().to_vec());
+    let covariance = start.covariance.as_array();
+    let start = Start { point: &point, covariance, baseline: &baseline, baseline_variance: &baseline_variance };
+    compute(context, |cancel| cohort::fit(types, y, &sizes, &teachers, &start, &settings, cancel))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(logmix_average, module)?)?;
+    module.add_function(wrap_pyfunction!(logmix_cohort, module)?)
 }
