@@ -1,0 +1,125 @@
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from decomix import _core
+from decomix.methods._logmix_cohort import describe
+from decomix.methods._logmix_start import Average, from_abundances, from_ratios, known_parts, signature_types
+from decomix.methods.base import Fit, Needs, Options, Problem, method
+from decomix.vocabulary import Floats
+
+# What the known types are taken to make up of the average sample, where the data cannot say.
+ASSUMED_KNOWN = 0.2
+Z_95 = 1.96
+# Residuals of related genes are correlated, so the curvature of the likelihood understates a variance.
+INFLATION = 4.0
+# The part of the platforms' difference in a gene that all the markers of a type share, as a standard deviation.
+SHARED_MISFIT = 0.5
+
+
+class LogmixOptions(Options):
+    cells: bool = Field(
+        default=True,
+        description="Give fractions of cells if the signature knows each type's content; false: of RNA or protein.",
+    )
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """Cell types x samples, with the variances of their log shares; one a sample, that of the log of their sum."""
+
+    values: Floats
+    variances: Floats
+    sum_variance: Floats
+
+
+@method("logmix", needs=Needs(signature="either", ratios=True), returns="fraction", options=LogmixOptions)
+def logmix(problem: Problem, options: LogmixOptions) -> Fit:
+    """The default: linear mixing with multiplicative error, adapted to the cohort's platform.
+
+    log y_gi = log s_i + log(exp(b_g) sum_k S_gk (1 + z_ki D_gk) f_ki + o_g) + e_gi, for gene g, sample i and type k.
+    The response b_g, the baseline o_g (background and unknown cells) and the scale of the Student t errors e_gi are
+    learned from the cohort, as is a multivariate t prior on log f_i. z_ki moves a type along its drift D.
+    The composition of the mean profile sets the cohort's level, which ratios and marker lists cannot do.
+    """
+    relative = problem.omics[0].ratios or problem.profiles is None
+    cohort, types = describe(problem, relative), signature_types(problem)
+    start, average = (from_ratios(problem, cohort, types), None) if relative else from_abundances(problem, cohort, types)
+    rows, count = _core.logmix_cohort(cohort, start, problem.context).T, len(problem.cell_types)
+    amounts = Amounts(np.exp(rows[:count]), INFLATION * rows[count:-2], INFLATION * rows[-2])
+    statistics = {"residual": rows[-1]}
+    if average is None:
+        return _relative_fit(problem, amounts, statistics)
+
+    parts, notes = known_parts(cohort, average), []
+    material = amounts.values if parts is None else amounts.values * parts[:, None]
+    known = np.ones(rows.shape[1]) if parts is None else _known(material.sum(axis=0), amounts.sum_variance, average)
+    shares = amounts.values / amounts.values.sum(axis=0)
+    fractions = np.vstack([shares * known, 1 - known])
+    if options.cells and "content" in problem.constants:
+        content = problem.constants["content"]
+        fractions[:count] /= (content / np.median(content))[problem.type_indices, None]
+        fractions /= fractions.sum(axis=0)
+        notes.append("Estimates are fractions of cells, corrected for what a cell of each type holds.")
+    # The errors of the cohort's level, which all its samples share.
+    systematic = INFLATION * average.variances[:count, None] + SHARED_MISFIT**2 * average.misfit * (1 - shares) ** 2
+    scale_variance = amounts.sum_variance + average.scale_error**2
+    lower, upper = _intervals(fractions[:count], amounts.variances + systematic + scale_variance * (1 - known))
+    if parts is None:
+        notes.append("The signature has no anchor genes in this table, so estimates are shares among its types.")
+        layers = {"lower": lower, "upper": upper}
+        return Fit(fractions[:count], statistics=statistics, layers=layers, notes=tuple(notes), kind="share")
+    least, most = _intervals(1 - fractions[count], scale_variance)
+    layers = {"lower": np.vstack([lower, 1 - most]), "upper": np.vstack([upper, 1 - least])}
+    return Fit(fractions, (_other(problem),), statistics=statistics, layers=layers, notes=tuple(notes))
+
+
+def _other(problem: Problem) -> str:
+    name = "other"
+    while name in (label.casefold() for label in problem.cell_types + problem.unmeasured_types):
+        name += " (not in the signature)"
+    return name
+
+
+def _relative_fit(problem: Problem, amounts: Amounts, statistics: dict[str, Floats]) -> Fit:
+    scaled = amounts.values / amounts.values.mean(axis=1, keepdims=True) * ASSUMED_KNOWN / len(amounts.values)
+    fractions = np.vstack([scaled, np.full(scaled.shape[1], 1 - ASSUMED_KNOWN)])
+    fractions /= fractions.sum(axis=0)
+    lower, upper = _intervals(fractions[:-1], amounts.variances + amounts.sum_variance)
+    least, most = _intervals(1 - fractions[-1], amounts.sum_variance)
+    cause = "Ratios do not" if problem.omics[0].ratios else "A marker list does not"
+    note = (
+        f"{cause} tell what the average sample is made of. These fractions assume equal amounts of the types, "
+        f"{ASSUMED_KNOWN:.0%} in all: compare a type between samples, not with another type or cohort."
+    )
+    layers = {"lower": np.vstack([lower, 1 - most]), "upper": np.vstack([upper, 1 - least])}
+    return Fit(
+        fractions,
+        (_other(problem),),
+        statistics=statistics,
+        layers=layers,
+        notes=(note,),
+        kind="score",
+        variant="relative to an assumed average",
+    )
+
+
+def _known(measured: Floats, variance: Floats, average: Average) -> Floats:
+    """The known types' part of each sample: either all of it, in a share of the samples that is learned, or uniform."""
+    measured = np.minimum(measured, 1)
+    errors = np.log(measured) / np.sqrt(variance + average.scale_error**2)
+    whole = np.exp(-(errors**2) / 2) / np.sqrt(2 * np.pi * (variance + average.scale_error**2))
+    partial = measured / (1 + np.exp(1.7 * errors))
+    share = 0.5
+    for _ in range(50):
+        is_whole = share * whole / (share * whole + (1 - share) * partial)
+        share = (is_whole.sum() + 0.5) / (len(measured) + 1)
+    return np.asarray(is_whole + (1 - is_whole) * measured)
+
+
+def _intervals(fractions: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """From the variance of the logarithm. That overstates how far above a fraction near zero the truth may be."""
+    reach = Z_95 * np.sqrt(variances)
+    upper = fractions * np.where(reach < 1, np.exp(np.minimum(reach, 1)), np.e * reach)
+    return fractions * np.exp(-reach), np.minimum(upper, 1)

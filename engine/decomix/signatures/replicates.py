@@ -1,0 +1,109 @@
+"""From labelled replicates to each cell type's mean profile and variability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from decomix.errors import InputError
+from decomix.vocabulary import Floats
+
+TOTAL = 1e6
+# A gene's variability in a type is shrunk toward a pooled value as if by this many replicates.
+PRIOR_REPLICATES = 2
+# The squared coefficient of variation that stands in where no type has replicates.
+USUAL_VARIABILITY = 0.1
+# Differences count in full only well above this quantile of the genes' highest levels.
+NOISE_QUANTILE = 0.35
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """One cell type's samples."""
+
+    cell_type: str
+    # Genes x samples, linear; NaN is missing.
+    values: Floats
+    # They sum to 1, and each donor has an equal part.
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Genes x cell types."""
+
+    means: Floats
+    # Squared coefficients of variation between replicates.
+    variability: Floats
+    # Added to levels before they are compared.
+    offset: float
+
+
+def on_common_total(group: Replicates) -> Replicates:
+    """Replicates aligned on their typical gene, which a few contaminants cannot move, and a mean that sums to TOTAL."""
+    totals = np.nansum(group.values, axis=0)
+    if not totals.all():
+        raise InputError(f"a sample of {group.cell_type!r} has no value above zero")
+    values = group.values / totals
+    logs = np.log(values[(values > 0).all(axis=1)])
+    if len(logs) >= 20:
+        level = logs @ group.weights
+        values /= np.exp(np.median((logs - level[:, None])[level >= np.median(level)], axis=0))
+    values *= TOTAL / (np.nansum(values, axis=0) @ group.weights)
+    return Replicates(group.cell_type, values, group.weights)
+
+
+def without_gaps(groups: list[Replicates], ratios: bool) -> list[Replicates]:
+    """A gene that most of a type's replicates lack is low there; any other gap gets the type's mean.
+
+    Gaps in ratios come from whole plexes and say nothing of the level.
+    """
+    if not any(np.isnan(group.values).any() for group in groups):
+        return groups
+    every = np.hstack([group.values for group in groups])
+    low = np.fmin(np.fmin.reduce(every, axis=1), np.quantile(every[every > 0], 0.01)) / 2
+    filled = []
+    for group in groups:
+        gaps = np.isnan(group.values)
+        seen = ~gaps @ group.weights
+        mean = np.nan_to_num(group.values) @ group.weights / np.maximum(seen, np.finfo(float).tiny)
+        fill = mean if ratios else np.where(seen > 0.499, mean, low)
+        filled.append(Replicates(group.cell_type, np.where(gaps, fill[:, None], group.values), group.weights))
+    return filled
+
+
+def summarise(groups: list[Replicates], ratios: bool) -> Summary:
+    means = np.column_stack([group.values @ group.weights for group in groups])
+    offset = 1e-9 if ratios else float(np.quantile(means.max(axis=1), NOISE_QUANTILE)) / 2
+    freedom = np.array([_effective_count(group) - 1 for group in groups])
+    squares = np.column_stack(
+        [
+            (group.values - mean[:, None]) ** 2 @ group.weights * _effective_count(group) / (mean + offset) ** 2
+            for group, mean in zip(groups, means.T, strict=True)
+        ]
+    )
+    replicated = freedom > 1e-9
+    pooled = np.full(len(means), USUAL_VARIABILITY)
+    if replicated.any():
+        pooled = (squares[:, replicated] / freedom[replicated]).mean(axis=1)
+    prior = (pooled + np.median(pooled))[:, None] / 2
+    return Summary(means, (squares + PRIOR_REPLICATES * prior) / (freedom + PRIOR_REPLICATES), offset)
+
+
+def main_drift(values: Floats, weights: Floats, highest: Floats, offset: float) -> Floats:
+    """The change of a type's levels along the first principal component of its replicates' relative differences.
+
+    A gene has a say in the direction as far as this type reaches its `highest` level in any type.
+    """
+    mean = values @ weights
+    scale = (mean + offset / 5)[:, None]
+    spread = np.clip((values - mean[:, None]) / scale, -2, 3) * np.sqrt(weights)
+    count = 1 / (weights @ weights)
+    if count < 2.5:  # Two replicates differ by their noise as much as by anything else.
+        return np.zeros(len(values))
+    direction = np.linalg.svd(spread * (mean / highest)[:, None], full_matrices=False)[2][0]
+    relative = spread @ direction * np.sqrt(count / (count - 1))
+    return np.asarray(relative * scale[:, 0] * np.copysign(1, relative @ (mean / highest)))
+
+
+def _effective_count(group: Replicates) -> float:
+    return 1 / float(group.weights @ group.weights)

@@ -1,0 +1,119 @@
+"""Rebuild the built-in signatures from the recipes beside this file: `python signatures/build.py [FOLDER]`."""
+
+import gzip
+import os
+import sys
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import yaml
+
+from decomix.data import hgnc
+from decomix.data.downloads import fetch
+from decomix.data.load import load_table
+from decomix.data.options import TableOptions
+from decomix.data.samples import load_sample_sheet
+from decomix.data.table import positions
+from decomix.data.writing import write_tsv
+from decomix.methods._logmix_start import leukocyte_genes
+from decomix.signatures.builder import BuildOptions, build_signature
+from decomix.signatures.builtin import FOLDER
+from decomix.signatures.load import signature_genes
+from decomix.signatures.signature import Profiles, Signature
+from decomix.signatures.stored import write_signature
+
+RECIPES = Path(__file__).resolve().parent
+INPUTS = Path(os.environ.get("DECOMIX_SHARED", RECIPES.parents[1] / "shared")) / "data"
+
+
+def recipe(name: str) -> dict[str, Any]:
+    return dict(yaml.safe_load((RECIPES / f"{name}.yaml").read_text("utf-8")))
+
+
+@cache
+def hgnc_table() -> pl.DataFrame:
+    columns = ["symbol", "locus_group", "prev_symbol", "ensembl_gene_id", "entrez_id", "uniprot_ids"]
+    text = gzip.decompress(fetch(hgnc.HGNC_FILE).read_bytes())
+    return pl.read_csv(text, separator="\t", columns=columns, infer_schema=False)
+
+
+def aliases(genes: pl.Series) -> pl.DataFrame:
+    """The previous symbols and the accessions that stand for one of these genes and for no other."""
+    names = pl.concat_str(pl.exclude("symbol", "locus_group"), separator="|", ignore_nulls=True).str.split("|")
+    listed = hgnc_table().filter(pl.col("symbol").is_in(genes.implode())).select(gene="symbol", alias=names)
+    listed = listed.explode("alias").unique().sort("gene", "alias")
+    return listed.filter(hgnc.index().look_up(listed["alias"])[0] == listed["gene"])
+
+
+def toward_platform(signature: Signature, platform: dict[str, Any], weight: float) -> Signature:
+    """Move each gene's overall level toward another platform's, leaving the contrasts between types alone."""
+    import anndata
+
+    cells = anndata.read_h5ad(INPUTS / platform["table"])
+    cells.obs["cell_type"] = cells.obs["cell_type"].astype(str).map(platform["labels"])
+    other = build_signature(cells)
+    assert other.reference and signature.matrix and signature.anchors
+    theirs = (other.reference.means / other.reference.means.sum(axis=0) * 1e6).sum(axis=1)
+    columns = [signature.cell_types.index(cell_type) for cell_type in other.cell_types]
+
+    def difference(profiles: Profiles, genes: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+        ours, rows = profiles.means[:, columns].sum(axis=1), positions(profiles.genes, genes)
+        # A gene that the shared types hardly express, such as a neutrophil's, shows nothing about the platform.
+        return np.log((theirs[rows] + 2) / (ours + 2)), np.where(rows < 0, 0, ours / (ours + 20))
+
+    parts = {"matrix": signature.matrix, "anchors": signature.anchors}
+    differences = {name: difference(profiles, other.reference.genes) for name, profiles in parts.items()}
+    usual = np.median(np.concatenate([logs[trust > 0] for logs, trust in differences.values()]))
+    for name, (logs, trust) in differences.items():
+        factor, old = np.exp(weight * trust * (logs - usual))[:, None], parts[name]
+        arrays = (None if array is None else array * factor for array in (old.deviations, old.drift))
+        parts[name] = Profiles(old.genes, old.means * factor, *arrays)
+    return replace(signature, matrix=parts["matrix"], anchors=parts["anchors"])
+
+
+def built(name: str, markers: int | None = None, platform_weight: float = 0.5) -> Signature:
+    steps = recipe(name)
+    table = load_table(INPUTS / steps["table"], TableOptions(**steps["reading"]))
+    if steps.get("protein_coding"):
+        coding = hgnc_table().filter(pl.col("locus_group") == "protein-coding gene")["symbol"]
+        table = table.take_genes(np.flatnonzero(table.genes.is_in(coding.implode())))
+    labels = (
+        load_sample_sheet(INPUTS / steps["samples"])
+        .filter(pl.col(column) != value for column, value in steps["without"].items())
+        .select(
+            "sample",
+            cell_type=pl.col(steps["label_column"]).replace_strict(steps["labels"], default=None),
+            donor=steps["donor_column"],
+        )
+        .drop_nulls()
+        .sort(pl.col("cell_type").cast(pl.Enum(list(steps["labels"].values()))), maintain_order=True)
+    )
+    table = table.take_samples([table.samples.index(sample) for sample in labels["sample"]])
+    options = BuildOptions(include=tuple(leukocyte_genes()), content=steps.get("content"), markers=markers)
+    signature = build_signature(table, labels, options, name=name)
+    if "second_platform" in steps:
+        signature = toward_platform(signature, steps["second_platform"], platform_weight)
+    provenance = {key: steps[key] for key in ("accession", "credit")} | dict(signature.provenance or {})
+    # Only statistics of the chosen genes ship, not the whole-genome profiles.
+    return replace(signature, reference=None, provenance=provenance, aliases=aliases(signature_genes(signature)), notes=())
+
+
+def marker_list() -> pl.DataFrame:
+    rows = [(cell_type, gene) for cell_type, genes in recipe("tme-markers").items() for gene in genes.split()]
+    markers = pl.DataFrame(rows, schema=["cell_type", "gene"], orient="row")
+    known = aliases(markers["gene"]).group_by("gene").agg(aliases=pl.col("alias").str.join(" "))
+    return markers.join(known, on="gene", how="left", maintain_order="left")
+
+
+def main(folder: Path) -> None:
+    for name in ("immune-protein", "immune-rna"):
+        write_signature(built(name), folder / f"{name}.json")
+    write_tsv(marker_list(), folder / "tme-markers.tsv")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else FOLDER)

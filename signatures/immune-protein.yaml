@@ -1,0 +1,19 @@
+accession: PXD004352
+credit: Rieckmann et al. 2017, label-free proteomes of sorted blood cells (ProteomeXchange PXD004352).
+table: rieckmann2017/protein_log2.tsv.gz
+samples: rieckmann2017/samples.tsv
+reading: {assay: protein, scale: log2}
+label_column: cell_type_lm9
+donor_column: donor
+labels:
+  B cells: B cell
+  T4 cells: CD4 T cell
+  T8 cells: CD8 T cell
+  NK: NK cell
+  MO: monocyte
+  DC: dendritic cell
+  Neutrophil: neutrophil
+  Eosinophil: eosinophil
+  Basophil: basophil
+# Plasma cells have lost most markers of B cells, and would be a third of the type's mean.
+without: {subtype: B.plasma}

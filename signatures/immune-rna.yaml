@@ -1,0 +1,35 @@
+accession: GSE60424
+credit: >-
+  Linsley et al. 2014, RNA-seq of sorted blood cells (GEO GSE60424); 10x Genomics, 3k PBMCs from a healthy donor
+  (pbmc3k), with the cluster labels of the clustifyrdata package.
+table: linsley2014_sorted/expression.tsv.gz
+samples: linsley2014_sorted/samples.tsv
+reading: {assay: rna, scale: linear}
+label_column: cell_type
+# Some donors were sampled twice under two numbers.
+donor_column: subject
+labels:
+  B-cells: B cell
+  CD4: CD4 T cell
+  CD8: CD8 T cell
+  NK: NK cell
+  Monocytes: monocyte
+  Neutrophils: neutrophil
+# The lymphocytes sorted from these patients carry neutrophil granule genes.
+without: {disease: Sepsis}
+# Arrays and poly(A) libraries disagree about non-coding genes.
+protein_coding: true
+# mRNA per cell, measured by Racle et al. 2017 (eLife 6:e26476).
+content: {B cell: 0.4016, CD4 T cell: 0.3952, CD8 T cell: 0.3952, NK cell: 0.4396, monocyte: 1.4196, neutrophil: 0.13}
+# Read counts grow with a gene's length; molecule counts, TPM and arrays do not. Each gene's overall level is moved
+# halfway, in logarithms, toward these molecule counts, so that the signature lies between the two kinds of platform.
+second_platform:
+  table: pbmc3k/pbmc3k.h5ad
+  labels:
+    B: B cell
+    Naive CD4 T: CD4 T cell
+    Memory CD4 T: CD4 T cell
+    CD8 T: CD8 T cell
+    NK: NK cell
+    CD14+ Mono: monocyte
+    FCGR3A+ Mono: monocyte
