@@ -1,4 +1,6 @@
-from decomix.vocabulary import Floats, Indices
+from typing import Any
+
+from decomix.vocabulary import Flags, Floats, Indices
 
 class Context:
     """A thread pool and a stop flag, shared by the kernels of one run."""
@@ -50,3 +52,9 @@ def dirichlet(alpha: Floats, samples: int, seed: int) -> Floats:
 
 def mix(profiles: Floats, labels: Indices, fractions: Floats, seed: int, context: Context) -> Floats:
     """Samples x genes, from replicates x genes and samples x types. Each sample draws one replicate of each type."""
+
+def logmix_average(types: object, mean: Floats, offset: float, restricted: Flags | None, context: Context) -> Any:
+    """The fields of `methods._logmix_start.Average`, from its `Types`."""
+
+def logmix_cohort(cohort: object, start: object, context: Context) -> Floats:
+    """One row a sample: log amounts, variances of the log shares and of the log sum, and the residual."""
