@@ -99,7 +99,9 @@ def built(name: str, markers: int | None = None, platform_weight: float = 0.5) -
         signature = toward_platform(signature, steps["second_platform"], platform_weight)
     provenance = {key: steps[key] for key in ("accession", "credit")} | dict(signature.provenance or {})
     # Only statistics of the chosen genes ship, not the whole-genome profiles.
-    return replace(signature, reference=None, provenance=provenance, aliases=aliases(signature_genes(signature)), notes=())
+    return replace(
+        signature, reference=None, provenance=provenance, aliases=aliases(signature_genes(signature)), notes=()
+    )
 
 
 def marker_list() -> pl.DataFrame:

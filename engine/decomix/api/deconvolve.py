@@ -14,6 +14,7 @@ from decomix.deconvolution.runner import parse_options, run_method, validated
 from decomix.deconvolution.treatment import treat
 from decomix.errors import InputError, listing
 from decomix.methods.base import METHODS, Options
+from decomix.signatures.builtin import default_signature
 from decomix.signatures.load import load_signature
 from decomix.vocabulary import Assay, MissingPolicy
 
@@ -68,7 +69,7 @@ def deconvolve(
     tables = [
         treat(each, None if some_ratios and each.scale != "log2-ratio" else ratios, missing, context) for each in loaded
     ]
-    source = chosen.default_signature if signature is None else signature
+    source = (chosen.default_signature or default_signature(tables[0].assay)) if signature is None else signature
     cells = load_signature(source, exact_genes=exact_genes, reference=chosen.needs.signature == "reference")
     return run_method(
         tables,

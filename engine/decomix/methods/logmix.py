@@ -45,7 +45,9 @@ def logmix(problem: Problem, options: LogmixOptions) -> Fit:
     """
     relative = problem.omics[0].ratios or problem.profiles is None
     cohort, types = describe(problem, relative), signature_types(problem)
-    start, average = (from_ratios(problem, cohort, types), None) if relative else from_abundances(problem, cohort, types)
+    start, average = (
+        (from_ratios(problem, cohort, types), None) if relative else from_abundances(problem, cohort, types)
+    )
     rows, count = _core.logmix_cohort(cohort, start, problem.context).T, len(problem.cell_types)
     amounts = Amounts(np.exp(rows[:count]), INFLATION * rows[count:-2], INFLATION * rows[-2])
     statistics = {"residual": rows[-1]}

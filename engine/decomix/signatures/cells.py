@@ -37,7 +37,9 @@ def pooled(matrix: Any, table: Table, cells: pl.DataFrame, scale: Scale | None) 
         .with_columns(part=dealt.over("cell_type"))
         .group_by("cell_type", "donor", "part", maintain_order=True)
         .agg("row", cells=pl.len())
-        .filter(pl.col("cells") >= pl.col("cells").max().over("cell_type").clip(upper_bound=FEWEST_CELLS_A_REPLICATE) / 2)
+        .filter(
+            pl.col("cells") >= pl.col("cells").max().over("cell_type").clip(upper_bound=FEWEST_CELLS_A_REPLICATE) / 2
+        )
     )
     values = np.column_stack([_mean(matrix, rows.to_numpy(), log_base, table.source) for rows in groups["row"]])
     annotations = groups.select("cell_type", "donor", "cells").with_row_index("sample").cast({"sample": pl.String})

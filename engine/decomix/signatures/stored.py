@@ -47,9 +47,7 @@ def write_signature(signature: Signature, path: str | os.PathLike[str]) -> None:
         if (profiles := getattr(signature, part)) is not None:
             arrays = {name: _rounded(array.T) for name in _ARRAYS if (array := getattr(profiles, name)) is not None}
             document[part] = {"genes": profiles.genes.to_list()} | arrays
-    lines = (
-        f'"{key}":{json.dumps(value, separators=(",", ":"), allow_nan=False)}' for key, value in document.items()
-    )
+    lines = (f'"{key}":{json.dumps(value, separators=(",", ":"), allow_nan=False)}' for key, value in document.items())
     try:
         with replacing(Path(path)) as scratch:
             scratch.write_bytes(("{" + ",\n".join(lines) + "}\n").encode())

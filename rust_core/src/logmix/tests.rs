@@ -19,8 +19,12 @@ fn types() -> Types {
 
 fn fit_cohort(y: &Array2<f64>, cancel: &Cancel) -> Result<Array2<f64>, Error> {
     let covariance = Array2::eye(3);
-    let start =
-        Start { point: &[0.0; 3], covariance: covariance.view(), baseline: &[1e-9; GENES], baseline_variance: &[0.1; GENES] };
+    let start = Start {
+        point: &[0.0; 3],
+        covariance: covariance.view(),
+        baseline: &[1e-9; GENES],
+        baseline_variance: &[0.1; GENES],
+    };
     let settings = Settings { offset: 0.1, temper: 1.0, detection_limit: 1.0, random_gaps: 1.0 };
     cohort::fit(types(), y.view(), &vec![1.0; y.ncols()], &Vec::from_iter(0..y.ncols()), &start, &settings, cancel)
 }
