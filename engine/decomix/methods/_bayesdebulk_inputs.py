@@ -51,7 +51,7 @@ def select_inputs(problem: Problem, standardize: bool, tumour: bool, normal_samp
             f"{', besides the normal ones,' if normal.any() else ''} between which markers vary, and has {len(samples)}"
         )
     y = y if observed.all() else y.compress(observed, axis=1)
-    centre, spread = moments(y) if standardize else (np.zeros((len(y), 1)), np.ones((len(y), 1)))
+    centre, spread = scaling(y, standardize)
     y -= centre
     y /= spread
 
@@ -100,8 +100,10 @@ def varies(y: Floats) -> Flags:
     return different
 
 
-def moments(y: Floats) -> tuple[Floats, Floats]:
-    """Each row's mean and standard deviation, as columns."""
+def scaling(y: Floats, standardize: bool) -> tuple[Floats, Floats]:
+    """What to subtract from each row and then divide it by, as columns."""
+    if not standardize:
+        return np.zeros((len(y), 1)), np.ones((len(y), 1))
     return np.nanmean(y, axis=1, keepdims=True), np.nanstd(y, axis=1, ddof=1, keepdims=True)
 
 

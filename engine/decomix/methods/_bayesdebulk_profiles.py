@@ -1,11 +1,16 @@
 """Cell-type expression from a BayesDeBulk fit."""
 
+import math
+
 import numpy as np
 import polars as pl
 
-from decomix.methods._bayesdebulk_inputs import Inputs
+from decomix.methods._bayesdebulk_inputs import Inputs, scaling, varies
 from decomix.methods.base import Omic, Problem
 from decomix.vocabulary import Floats, Indices
+
+GENES_AT_ONCE = 500
+NOISE_ROUNDS = 3
 
 
 def expression_table(problem: Problem, inputs: Inputs, profiles: Floats, unfounded: Indices) -> pl.DataFrame:
@@ -17,13 +22,63 @@ def expression_table(problem: Problem, inputs: Inputs, profiles: Floats, unfound
     return pl.concat(
         pl.from_numpy(_on_input_scale(levels[omic.rows], omic), schema=names, orient="row")
         .fill_nan(None)
-        .select(pl.lit(_label(omic)).alias("omic"), problem.genes[omic.rows].alias("gene"), pl.all())
+        .select(pl.lit(_label(omic, problem)).alias("omic"), problem.genes[omic.rows].alias("gene"), pl.all())
         for omic in problem.omics
     )
 
 
-def _label(omic: Omic) -> str:
-    return omic.assay or omic.name
+def contrast_table(problem: Problem, inputs: Inputs, posterior: dict[str, Floats], standardize: bool) -> pl.DataFrame:
+    """Every gene's level in pure tumour against its mean in the normal samples."""
+    # Of the problem's rows: the tumour's posterior mean and standard deviation.
+    of_markers = np.full((2, len(problem.genes)), np.nan)
+    of_markers[0, inputs.genes] = inputs.centre[:, 0] + inputs.spread[:, 0] * posterior["profiles"][:, -1]
+    of_markers[1, inputs.genes] = inputs.spread[:, 0] * posterior["profile_deviations"][:, -1]
+    frames = []
+    for index, omic in enumerate(problem.omics):
+        whole = problem.whole_table(omic=index)
+        blocks = np.array_split(whole.values, math.ceil(len(whole.values) / GENES_AT_ONCE))
+        found = np.hstack([_tumour_level(y[:, inputs.samples], posterior["fractions"], standardize) for y in blocks])
+        found[:, whole.rows] = of_markers[:, omic.rows]
+        normals = np.ma.masked_invalid(whole.values[:, inputs.normals])
+        normal = normals.mean(axis=1).filled(np.nan)
+        deviation = np.sqrt(found[1] ** 2 + (normals.var(axis=1, ddof=1) / normals.count(axis=1)).filled(np.nan))
+        difference = found[0] - normal
+        columns = {
+            "tumor": _on_input_scale(found[0], omic),
+            "normal": _on_input_scale(normal, omic),
+            "log2_difference": difference,
+            "deviation": deviation,
+            "probability_higher": [math.erfc(-z / math.sqrt(2)) / 2 for z in difference / deviation],
+        }
+        frames.append(pl.DataFrame({"omic": _label(omic, problem), "gene": whole.genes, **columns}).fill_nan(None))
+    return pl.concat(frames)
+
+
+def _tumour_level(y: Floats, fractions: Floats, standardize: bool) -> Floats:
+    """The last type's posterior mean and standard deviation in genes that were not sampled, given the fractions.
+
+    Without constraints, a gene's means are normal given its noise, which is found by expectation-maximisation.
+    """
+    found, usable, types = np.full((2, len(y)), np.nan), varies(y), fractions.shape[1]
+    centre, spread = scaling(y[usable], standardize)
+    observed = ~np.isnan(y[usable])
+    y = np.where(observed, (y[usable] - centre) / spread, 0)
+    grams = np.stack([observed @ (fractions * column[:, None]) for column in fractions.T], axis=1)
+    cross, noise = y @ fractions, np.full(len(y), 0.5)
+    for _ in range(NOISE_ROUNDS):
+        covariance = np.linalg.inv(grams / noise[:, None, None] + np.eye(types))
+        means = np.einsum("jks,js->jk", covariance, cross / noise[:, None])
+        squares = ((y - means @ fractions.T) ** 2).sum(axis=1, where=observed) + (grams * covariance).sum(axis=(1, 2))
+        noise = (1 + squares / 2) / (3 + observed.sum(axis=1) / 2)
+    scale = spread[:, 0] * fractions.sum(axis=1).mean()
+    found[:, usable] = centre[:, 0] + scale * means[:, -1], scale * np.sqrt(covariance[:, -1, -1])
+    return found
+
+
+def _label(omic: Omic, problem: Problem) -> str:
+    """The assay, where that tells the omics apart."""
+    assays = [each.assay for each in problem.omics]
+    return omic.assay if omic.assay and assays.count(omic.assay) == 1 else omic.name
 
 
 def _on_input_scale(values: Floats, omic: Omic) -> Floats:

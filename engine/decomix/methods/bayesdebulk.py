@@ -6,22 +6,34 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from decomix import _core
 from decomix.errors import InputError, listing
 from decomix.methods._bayesdebulk_inputs import TUMOUR, Inputs, select_inputs
-from decomix.methods._bayesdebulk_profiles import expression_table
+from decomix.methods._bayesdebulk_profiles import contrast_table, expression_table
+from decomix.methods._bayesdebulk_sampling import convergence_notes, run_table, sample
 from decomix.methods.base import Fit, Needs, Options, Problem, method
 from decomix.vocabulary import Flags, Floats
 
 # The sampler cuts the kept sweeps into this many batches.
 LEAST_KEPT_SWEEPS = 20
-CONVERGED_R_HAT = 1.1
 
 
 class BayesDeBulkOptions(Options):
-    iterations: int = Field(10_000, ge=30, le=10**8, description="Sweeps of each chain, the burn-in included.")
-    burn_in: int | None = Field(None, ge=0, description="Sweeps to discard; a third of `iterations` if not given.")
-    chains: int = Field(4, ge=1, le=64, description="Independent chains, run in parallel and pooled.")
+    iterations: int | None = Field(
+        None,
+        ge=30,
+        le=10**8,
+        description="Sweeps of each chain, the burn-in included. If not given: 3,000, and more while that helps.",
+    )
+    burn_in: int | None = Field(
+        None, ge=0, le=10**7, description="Sweeps to discard; a third of `iterations` if not given."
+    )
+    chains: int | None = Field(
+        None,
+        ge=1,
+        le=256,
+        description="Independent chains, run in parallel and pooled. If not given: 4, or up to 32 where they find "
+        "different modes and `iterations` is not given either.",
+    )
     overrelax: bool = Field(True, description="Mix faster; `false` is the published sweep. The posterior is the same.")
     standardize: bool = Field(True, description="Give each gene mean 0 and standard deviation 1 across samples.")
     prior_means: str | None = Field(
@@ -34,15 +46,11 @@ class BayesDeBulkOptions(Options):
         "tumour's profile is contrasted with them. Needs `tumor`.",
     )
 
-    @property
-    def discarded(self) -> int:
-        return self.iterations // 3 if self.burn_in is None else self.burn_in
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.iterations - self.discarded < LEAST_KEPT_SWEEPS:
+        if self.iterations and self.iterations - (self.burn_in or 0) < LEAST_KEPT_SWEEPS:
             raise ValueError(
-                f"iterations ({self.iterations}) includes burn_in ({self.discarded}) "
+                f"iterations ({self.iterations}) includes burn_in ({self.burn_in}) "
                 f"and must exceed it by at least {LEAST_KEPT_SWEEPS}"
             )
         if self.normal_samples and not self.tumor:
@@ -65,16 +73,8 @@ def bayesdebulk(problem: Problem, options: BayesDeBulkOptions) -> Fit:
     over its sum.
     """
     inputs = select_inputs(problem, options.standardize, options.tumor, options.normal_samples)
-    posterior, contradictory = _core.bayesdebulk(
-        problem.context,
-        inputs.y,
-        inputs.pairs.astype(np.uintp),
-        inputs.prior_means,
-        iterations=options.iterations,
-        burn_in=options.discarded,
-        chains=options.chains,
-        overrelax=options.overrelax,
-        seed=problem.seed % 2**64,
+    runs, posterior, contradictory = sample(
+        problem, inputs, options.iterations, options.burn_in, options.chains, options.overrelax
     )
     unfounded = np.setdiff1d(inputs.pairs[contradictory, 1], inputs.pairs[~contradictory, 1])
     if contradictory.size and contradictory.all():
@@ -103,8 +103,13 @@ def bayesdebulk(problem: Problem, options: BayesDeBulkOptions) -> Fit:
         "r_hat": posterior["r_hat"].max(axis=1),
         "effective_size": posterior["effective_size"].min(axis=1),
     }
-    tables = {"expression": expression_table(problem, inputs, posterior["profiles"], unfounded)}
-    notes = inputs.notes + _convergence_notes(posterior, inputs, options)
+    tables = {
+        "expression": expression_table(problem, inputs, posterior["profiles"], unfounded),
+        "sampling": run_table(runs),
+    }
+    if options.normal_samples:
+        tables["tumor_contrast"] = contrast_table(problem, inputs, posterior, options.standardize)
+    notes = inputs.notes + convergence_notes(runs[-1], posterior, inputs.type_names)
     if contradictory.any():
         tables["contradictions"] = dropped = _contradictions(problem, inputs, contradictory)
         notes += (
@@ -141,20 +146,6 @@ def _fit_statistics(y: Floats, posterior: dict[str, Floats]) -> dict[str, Floats
     spread = (yy - y_mean**2) * (ff - fitted_mean**2)
     correlation = (yf - y_mean * fitted_mean) / np.sqrt(np.where((spread > 0) & (count > 2), spread, np.nan))
     return {"rmse": np.sqrt(np.maximum(yy - 2 * yf + ff, 0)), "correlation": correlation}
-
-
-def _convergence_notes(posterior: dict[str, Floats], inputs: Inputs, options: BayesDeBulkOptions) -> tuple[str, ...]:
-    unsettled = posterior["r_hat"] > CONVERGED_R_HAT
-    if not unsettled.any():
-        return ()
-    worst_first = np.argsort(-unsettled.sum(axis=0), kind="stable")[: unsettled.any(axis=0).sum()]
-    return (
-        f"The chains have not converged: {unsettled.sum():,} of {unsettled.size:,} estimates have R-hat above "
-        f"{CONVERGED_R_HAT} (at most {posterior['r_hat'].max():.2f}), in "
-        f"{listing(inputs.type_names[k] for k in worst_first)}. Another seed may move them by about "
-        f"{2 * posterior['standard_error'].max():.2g}. Try iterations={4 * options.iterations}, or fewer and more "
-        "distinct cell types.",
-    )
 
 
 def _contradictions(problem: Problem, inputs: Inputs, contradictory: Flags) -> pl.DataFrame:
