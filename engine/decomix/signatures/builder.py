@@ -119,7 +119,9 @@ def _labelled_table(source: Source, labels: Source | None, options: BuildOptions
         averaged.append(cells.pooled(matrix, replace(described, notes=chosen.notes), found, reading.scale))
         return averaged[0]
 
-    raw = source if isinstance(source, Table) else read_raw(source, reading, pool=pool)
+    raw = source if isinstance(source, Table) else read_raw(source, reading)
+    if raw.format == "h5ad":
+        raw = pool(raw.values.T, raw) or raw
     if averaged:
         return load_table(raw, TableOptions(assay=reading.assay, exact_genes=reading.exact_genes, scale="linear"))
     table = load_table(with_sheet(raw), reading)

@@ -13,6 +13,7 @@ from decomix.errors import InputError, unknown_name
 from decomix.signatures.files import read_file, with_reference
 from decomix.signatures.named import SIGNATURES, NamedSignature
 from decomix.signatures.signature import Profiles, Signature
+from decomix.signatures.stored import is_stored, read_signature
 from decomix.vocabulary import Scale
 
 __all__ = ["SIGNATURES", "NamedSignature", "find_named", "load_signature", "reference_files", "signature_genes"]
@@ -49,6 +50,8 @@ def load_signature(
         signature = read_file(source, "custom", scale)
     elif isinstance(source, str) and not path.suffix and len(path.parts) < 2 and not path.exists():
         raise InputError(f"{unknown_name('signature', source, SIGNATURES)} (nor is there such a file)")
+    elif is_stored(path):
+        signature = read_signature(path)
     else:
         signature = read_file(path, Path(path.name.removesuffix(".gz")).stem, scale)
         if reference and (beside := reference_files(path)):
