@@ -1,9 +1,17 @@
 //! Ranking, with ties averaged and missing values left out.
 
+/// A word is the top of a value's sort key, in this many digits, then its position.
+const DIGITS: usize = 3;
+const DIGIT_BITS: usize = 11;
+const POSITION_BITS: usize = 64 - DIGITS * DIGIT_BITS;
+/// Below this length, comparing is faster than counting digits.
+const SHORT: usize = 1024;
+
 /// Scratch space for sorting one vector after another.
 #[derive(Default)]
 pub struct Ranker {
     order: Vec<u64>,
+    spare: Vec<u64>,
 }
 
 /// An integer that sorts as the number does, with both zeros equal.
@@ -20,18 +28,18 @@ impl Ranker {
     pub fn visit(&mut self, values: &[f64], mut visit: impl FnMut(usize, usize, usize)) -> usize {
         // Sorting single words is fastest, so the position replaces the key's lowest bits.
         // The few values that only those bits tell apart are put in order afterwards.
-        let low = (values.len() as u64).next_power_of_two() - 1;
+        let low = (1 << POSITION_BITS) - 1;
         self.order.resize(values.len(), 0);
         let mut observed = 0;
         for (position, &value) in values.iter().enumerate() {
             self.order[observed] = sort_key(value) & !low | position as u64;
             observed += usize::from(!value.is_nan());
         }
-        let order = &mut self.order[..observed];
-        order.sort_unstable_by_key(|word| word & !low);
+        self.order.truncate(observed);
+        self.sort();
         let value = |word: &u64| values[(word & low) as usize];
         let mut first = 0;
-        for close in order.chunk_by_mut(|a, b| a ^ b <= low) {
+        for close in self.order.chunk_by_mut(|a, b| a ^ b <= low) {
             if let [word] = close {
                 visit((*word & low) as usize, first, first);
                 first += 1;
@@ -44,6 +52,30 @@ impl Ranker {
             }
         }
         observed
+    }
+
+    /// By key, least significant digit first.
+    fn sort(&mut self) {
+        if self.order.len() < SHORT {
+            return self.order.sort_unstable();
+        }
+        let digit =
+            |word: u64, place: usize| (word >> (POSITION_BITS + place * DIGIT_BITS)) as usize % (1 << DIGIT_BITS);
+        let mut slots = [[0u32; 1 << DIGIT_BITS]; DIGITS];
+        for &word in &self.order {
+            slots.iter_mut().enumerate().for_each(|(place, counts)| counts[digit(word, place)] += 1);
+        }
+        self.spare.resize(self.order.len(), 0);
+        for (place, slots) in slots.iter_mut().enumerate() {
+            let mut start = 0;
+            slots.iter_mut().for_each(|slot| start += std::mem::replace(slot, start));
+            for &word in &self.order {
+                let slot = &mut slots[digit(word, place)];
+                self.spare[*slot as usize] = word;
+                *slot += 1;
+            }
+            std::mem::swap(&mut self.order, &mut self.spare);
+        }
     }
 }
 
