@@ -58,3 +58,17 @@ def logmix_average(types: object, mean: Floats, offset: float, restricted: Flags
 
 def logmix_cohort(cohort: object, start: object, context: Context) -> Floats:
     """One row a sample: log amounts, variances of the log shares and of the log sum, and the residual."""
+
+def bayesdebulk(
+    context: Context,
+    y: Floats,
+    pairs: Indices,
+    prior_means: Floats,
+    *,
+    iterations: int,
+    burn_in: int,
+    chains: int,
+    overrelax: bool,
+    seed: int,
+) -> tuple[dict[str, Floats], Flags]:
+    """Posterior summaries, as samples or genes x types, and which pairs were dropped as contradictory."""

@@ -123,11 +123,6 @@ def _prior_means(problem: Problem) -> Floats:
     if "prior_means" not in problem.gene_tables:
         return np.full((len(problem.genes), len(problem.cell_types)), np.nan)
     means = problem.gene_tables["prior_means"].copy()
-    if np.isnan(means).all():
-        raise InputError(
-            "bayesdebulk: prior_means has no value for any measured marker; "
-            f"its rows must be genes and its columns cell types ({listing(problem.cell_types)})"
-        )
     for omic in problem.omics:
         if omic.pseudocount is not None:
             if (means[omic.rows] < 0).any():

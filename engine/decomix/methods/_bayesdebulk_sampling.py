@@ -45,7 +45,7 @@ def sample(
         posterior, contradictory = _core.bayesdebulk(
             problem.context,
             inputs.y,
-            inputs.pairs.astype(np.uintp),
+            inputs.pairs,
             inputs.prior_means,
             iterations=length,
             burn_in=discarded,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use super::arrays::Matrix;
 use super::context::Context;
 use crate::control::require;
 use crate::gibbs::{Data, Settings, sample};
@@ -16,9 +17,9 @@ type Summaries<'py> = HashMap<&'static str, Bound<'py, PyArray2<f64>>>;
 #[expect(clippy::too_many_arguments, reason = "Python keywords")]
 fn bayesdebulk<'py>(
     context: &Bound<'py, Context>,
-    y: PyReadonlyArray2<f64>,
-    pairs: PyReadonlyArray2<usize>,
-    prior_means: PyReadonlyArray2<f64>,
+    y: Matrix,
+    pairs: PyReadonlyArray2<isize>,
+    prior_means: Matrix,
     iterations: usize,
     burn_in: usize,
     chains: usize,
@@ -32,8 +33,9 @@ fn bayesdebulk<'py>(
     )?;
     require(pairs.shape()[1] == 3, "a pair is a gene and two cell types")?;
     let (genes, samples, types) = (y.shape()[0], y.shape()[1], prior_means.shape()[1]);
-    let (y, pairs, prior_means) = (y.as_slice()?, pairs.as_slice()?.as_chunks().0, prior_means.as_slice()?);
-    let data = Data { genes, samples, types, y, pairs, prior_means };
+    // A negative index wraps to one that the sampler refuses.
+    let pairs: Vec<_> = pairs.as_slice()?.as_chunks().0.iter().map(|pair| pair.map(isize::cast_unsigned)).collect();
+    let data = Data { genes, samples, types, y: y.as_slice()?, pairs: &pairs, prior_means: prior_means.as_slice()? };
     let settings = Settings { iterations, burn_in, chains, overrelax, seed };
     let posterior = context.get().run(py, |cancel| sample(&data, &settings, cancel))?;
     let summaries = [
