@@ -1,13 +1,16 @@
 """The published methods on real cohorts, through `decomix.deconvolve`, against the fastest other implementations."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from harness import THREADS, Row, best_time, main, peer_times, shared
 from scipy.optimize import nnls
+from threadpoolctl import threadpool_limits
 
 import decomix
+from decomix import _core
 
 IOBRX = """
 import iobrx, pandas as pd
@@ -52,6 +55,21 @@ def permutation_rows() -> Iterator[Row]:
     yield Row("CIBERSORT, 1,000 permutations, per fit", each, "iobrx, over 50 permutations", theirs / 52, 100)
 
 
+def arithmetic_rows() -> Iterator[Row]:
+    """The nu-SVR kernel on one thread, against the time that its multiplications take in a large matrix product."""
+    signature, table = pd.read_csv(shared("mirror/LM22.txt"), sep="\t", index_col=0), cohort("newman2015_pbmc", 60)
+    signature, table = signature.align(table, join="inner", axis=0)
+    fit = partial(_core.cibersort_regressions, signature.to_numpy(), table.to_numpy(), _core.Context(1))
+    genes, width = len(signature), signature.shape[1] + 1
+    # A Newton step is a weighted Gram matrix, six products with a vector and a factorisation.
+    products = genes * width * ((width + 1) / 2 + 7) + (width + 1) ** 3 / 6
+    steps, square = fit()[:, width :: width + 1].sum(), np.ones((600, 600))
+    with threadpool_limits(1):
+        limit = products * best_time(lambda: square @ square, 0.2) / 600**3
+    work = "nu-SVR, 1,000 Newton steps with LM22, one thread"
+    yield Row(work, 1000 * best_time(fit) / steps, "arithmetic limit (BLAS matrix product)", 1000 * limit, None)
+
+
 def nnls_rows() -> Iterator[Row]:
     signature = pd.read_csv(shared("mirror/LM22.txt"), sep="\t", index_col=0)
     generator, profiles = np.random.default_rng(1), signature.to_numpy()
@@ -81,7 +99,7 @@ def epic_and_mcpcounter_rows() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    for part in (cibersort_rows, permutation_rows, nnls_rows, ssgsea_rows, epic_and_mcpcounter_rows):
+    for part in (cibersort_rows, permutation_rows, arithmetic_rows, nnls_rows, ssgsea_rows, epic_and_mcpcounter_rows):
         yield from part()
 
 
