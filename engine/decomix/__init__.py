@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from decomix.api.results import Results as Results
     from decomix.api.results import open_run as open_run
     from decomix.api.run import run as run
+    from decomix.api.simulation import simulate_mixtures as simulate_mixtures
     from decomix.deconvolution.result import Deconvolution as Deconvolution
     from decomix.errors import InputError as InputError
     from decomix.errors import NotApplicable as NotApplicable
@@ -33,6 +34,7 @@ _HOMES = {
     "Experiment": "spec.experiment",
     "metric": "metrics",
     "compare": "metrics",
+    "simulate_mixtures": "api.simulation",
     "Deconvolution": "deconvolution.result",
     "InputError": "errors",
     "NotApplicable": "errors",

@@ -15,7 +15,8 @@ from decomix.api.collecting import Collected, collect, job_table
 from decomix.api.results import FORMAT, FORMAT_VERSION, FRAME_FILES, Results, read_manifest
 from decomix.data.writing import refuse_overwrite, replacing, write_tsv
 from decomix.errors import InputError, listing
-from decomix.jobs.graph import code_version, file_hash
+from decomix.hashing import file_hash
+from decomix.jobs.graph import code_version
 from decomix.planner.executor import Executor
 from decomix.planner.outcome import Outcome
 from decomix.planner.plan import Plan

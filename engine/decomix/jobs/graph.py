@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 import decomix
 from decomix.errors import InputError
+from decomix.hashing import file_hash
 
 MAX_JOBS = 500_000
 
@@ -31,11 +32,6 @@ class Job:
     local: bool = False
     # It runs even if some of its needs gave no result, and is handed None for those.
     tolerant: bool = False
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache

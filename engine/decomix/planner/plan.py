@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from decomix.errors import InputError, listing
-from decomix.jobs.graph import Graph, Job, file_hash
+from decomix.hashing import file_hash
+from decomix.jobs.graph import Graph, Job
 from decomix.jobs.grid import Grid, Published
 from decomix.spec.document import Place
 from decomix.spec.loading import Spec, SpecSource, load_spec, spec_error

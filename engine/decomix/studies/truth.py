@@ -43,7 +43,16 @@ class Truth(Comparing):
             needs = [truth, *(grid.estimates(data, entry) for entry in entries)]
             arguments: dict[str, Any] = {"labels": {"dataset": name}, "seed": derived_seed(grid.experiment.seed, name)}
             marked.append(
-                grid.graph.add("score", name, mark, needs, tolerant=True, entries=entries, rules=rules, **arguments)
+                grid.graph.add(
+                    "score",
+                    f"{name} ({self.label})",
+                    mark,
+                    needs,
+                    tolerant=True,
+                    entries=entries,
+                    rules=rules,
+                    **arguments,
+                )
             )
         if not marked:
             raise InputError("no dataset has a `truth`")

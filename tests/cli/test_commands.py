@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import decomix
+from decomix.cli import main
+from decomix.methods.base import METHODS
+from experiments import BULK, SAMPLES, TYPES, write_inputs, write_spec
+
+DECONVOLVE = "deconvolve bulk.tsv --signature signature.tsv --scale linear"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    write_inputs(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("POLARS_MAX_THREADS", "2")
+    return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+def test_deconvolve_writes_what_python_returns_with_diagnostics_and_a_figure(cli, tmp_path):
+    assert (
+        cli(f"{DECONVOLVE} -o out.tsv --method cibersort --set permutations=20 --threads 1 --figure f.svg").exit_code
+        == 0
+    )
+    written = pl.read_csv("out.tsv", separator="\t")
+    assert (written.columns, written["cell_type"].to_list()) == (["cell_type", *SAMPLES], TYPES)
+    assert written.equals(decomix.deconvolve("bulk.tsv", "cibersort", "signature.tsv", scale="linear").estimates)
+    assert pl.read_csv("out.diagnostics.tsv", separator="\t")["p_value"].max() < 0.1
+    assert "monocyte" in (tmp_path / "f.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("-o out.tsv --method nnsl", "did you mean 'nnls'"),
+        ("-o out.tsv --method cibersort --set permutation=5", "did you mean 'permutations'"),
+        ("-o out.tsv --method cibersort --set permutations", "OPTION=VALUE"),
+        ("-o bulk.tsv", "would overwrite the input"),
+        ("-o signature.tsv", "would overwrite the input"),
+        ("-o out.tsv --figure f.doc", "f.doc"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(cli, tmp_path, arguments, words):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = cli(f"{DECONVOLVE} {arguments}")
+    assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_run_exits_with_0_1_or_2(cli, tmp_path):
+    write_spec(tmp_path)
+    assert "deconvolve bulk / mine / nnls" in cli("plan spec.yaml").stdout
+    assert cli("run spec.yaml").exit_code == 0
+    assert (tmp_path / "runs/experiment/report.html").exists()
+    write_spec(tmp_path, datasets={"bulk": BULK, "wrong": BULK | {"scale": "log2"}})
+    failed = cli("run spec.yaml")
+    assert (failed.exit_code, "failed: load wrong" in failed.stderr) == (1, True)
+    assert cli("run absent.yaml").exit_code == 2
+
+
+def test_simulated_files_can_be_deconvolved(cli):
+    assert cli("simulate sorted.tsv --labels samples.tsv --scale linear --samples 8 -o made").exit_code == 0
+    found = decomix.deconvolve("made/mixtures.tsv", "nnls", "signature.tsv", scale="linear").values
+    assert abs(found - pl.read_csv("made/truth.tsv", separator="\t").drop("cell_type").to_numpy()).max() < 0.1
+    assert cli("simulate sorted.tsv --labels samples.tsv --scale linear --samples 0 -o made").exit_code == 2
+
+
+def test_methods_lists_the_registry(cli):
+    assert [line.split()[0] for line in cli("methods").stdout.splitlines()[1:]] == list(METHODS)
+    assert "burn_in" in cli("methods bayesdebulk").stdout
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys; from decomix.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "deconvolve" in words
+    assert not {"polars", "numpy", "pydantic", "altair"} & set(words)

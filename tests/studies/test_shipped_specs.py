@@ -1,0 +1,86 @@
+"""The specs in spec/, on real data, against what the R originals score there."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import decomix
+from cptac_seed import seed_cptac
+from decomix.data.cptac import CPTAC_COHORTS
+from decomix.spec.document import read_document
+
+SPECS = Path(__file__).parents[2] / "spec"
+
+
+def run(spec, tmp_path):
+    results = decomix.run(spec, tmp_path / "out")
+    assert results.jobs.filter(status="failed").select("job", "reason").rows() == []
+    assert results.scores["value"].is_not_null().any()
+    return results
+
+
+def means(results, *keys, **labels):
+    rows = results.scores.filter(**labels).drop_nulls("cell_type").group_by(keys).agg(pl.col("value").mean())
+    return {row[:-1]: row[-1] for row in rows.iter_rows()}
+
+
+def test_the_quickstart_needs_no_download(tmp_path):
+    results = run(SPECS / "quickstart.yaml", tmp_path)
+    assert results.leaderboard.filter(study="truth")["method"].n_unique() >= 3
+    assert results.leaderboard["value"][0] > 0.8
+
+
+def test_cibersort_on_newman(shared, tmp_path):
+    found = means(run(SPECS / "newman.yaml", tmp_path), "method", study="coarse", metric="pearson")
+    assert len(found) == 3
+    assert found["cibersort",] == pytest.approx(0.80, abs=0.03)
+
+
+def test_the_endometrial_table(shared, tmp_path):
+    same = pl.col("method") == pl.col("rna_method")
+    results = run(SPECS / "agreement.yaml", tmp_path)
+    found = (
+        results.scores.filter(same, metric="spearman")
+        .drop_nulls("cell_type")
+        .group_by("signature", "method")
+        .agg(pl.col("value").mean())
+    )
+    published = {("LM7c", "cibersort"): 0.22, ("LM22", "cibersort"): 0, ("LM7c", "xcell"): 0.8, ("LM22", "xcell"): 0.8}
+    assert {row[:2]: row[2] for row in found.iter_rows() if row[:2] in published} == pytest.approx(published, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["coverage", "subtypes", "imputation", "selection", "stress"])
+def test_a_spec_runs(shared, tmp_path, name):
+    assert run(SPECS / f"{name}.yaml", tmp_path).figures
+
+
+@pytest.mark.parametrize("name", ["simulation_protein", "simulation_rna"])
+def test_a_simulation_runs_with_fewer_repeats(shared, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(SPECS)
+    spec = read_document(SPECS / f"{name}.yaml").data
+    spec["studies"][0] |= {"replicates": 1, "repeats": 1, "percentages": [10, 100]}
+    found = means(run(spec, tmp_path), "level", metric="spearman")
+    assert found[100,] > found[10,]
+
+
+def test_the_ten_cohorts_run_on_seeded_files(shared, tmp_path, monkeypatch):
+    assert sum(job.kind == "load" for job in decomix.plan(SPECS / "cptac.yaml").jobs) == 20
+    subtypes = pl.read_csv(shared / "mirror/pancan_immune_subtypes.csv")["Sample.ID"]
+    patients = [
+        name.removesuffix(".T").replace(".", "-") for name in subtypes if name.startswith("C3L") and name.endswith(".T")
+    ]
+    mixed = decomix.simulate_mixtures("LM7c", samples=12 * len(CPTAC_COHORTS)).table
+    cohorts = {}
+    for index, cohort in enumerate(CPTAC_COHORTS):
+        columns = range(12 * index, 12 * index + 12)
+        frame = pl.DataFrame({"gene": mixed.genes, **{patients[c]: np.log2(mixed.values[:, c]) for c in columns}})[::3]
+        cohorts[cohort] = {"protein": frame, "rna": frame}
+    seeded = seed_cptac(tmp_path / "seeded", cohorts)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(seeded), os.environ.get("PYTHONPATH", "")]))
+    monkeypatch.setenv("DECOMIX_CACHE", str(tmp_path / "cache"))
+    results = run(SPECS / "cptac.yaml", tmp_path)
+    assert results.findings["cohorts"].startswith("120 samples have protein and RNA")
+    assert set(results.scores.filter(study="agreement")["dataset"]) == set(CPTAC_COHORTS)
