@@ -17,13 +17,13 @@ signatures:
   # Both were made from all four donors, so their scores are in-sample.
   - LM7c
   - LM9
-  - {name: built, build: sorted, labels: cell_type_lm9}
+  - {name: built, build: sorted, label_column: cell_type_lm9}
 methods: [cibersort, epic, mcpcounter, xcell, logmix]
 
 studies:
   - kind: simulation
     profiles: sorted
-    labels: cell_type_lm9
+    label_column: cell_type_lm9
     # Only this donor is mixed, and `built` is made without it.
     hold_out: [04]
     samples: 50

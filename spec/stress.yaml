@@ -13,12 +13,12 @@ datasets:
     scale: log2
 
 signatures:
-  - {name: built, build: sorted, labels: cell_type_lm9}
+  - {name: built, build: sorted, label_column: cell_type_lm9}
 methods: [logmix, cibersort, epic, nnls, mcpcounter, xcell]
 
 studies:
   - kind: stress
     profiles: sorted
-    labels: cell_type_lm9
+    label_column: cell_type_lm9
     hold_out: [04]
     absent: [B cells, T8 cells, Neutrophil]

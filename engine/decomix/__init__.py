@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from decomix.api.results import open_run as open_run
     from decomix.api.run import run as run
     from decomix.api.simulation import simulate_mixtures as simulate_mixtures
+    from decomix.data.cohorts import cohort as cohort
+    from decomix.data.load import load_table as load_table
+    from decomix.data.options import TableOptions as TableOptions
     from decomix.deconvolution.result import Deconvolution as Deconvolution
     from decomix.errors import InputError as InputError
     from decomix.errors import NotApplicable as NotApplicable
@@ -21,6 +24,10 @@ if TYPE_CHECKING:
     from decomix.metrics import metric as metric
     from decomix.planner.plan import Plan as Plan
     from decomix.planner.plan import plan as plan
+    from decomix.signatures.builder import BuildOptions as BuildOptions
+    from decomix.signatures.builder import build_signature as build_signature
+    from decomix.signatures.load import load_signature as load_signature
+    from decomix.signatures.stored import write_signature as write_signature
     from decomix.spec.experiment import Experiment as Experiment
 
 # Imported on first use, so that `decomix --help` loads neither polars nor pydantic.
@@ -35,6 +42,13 @@ _HOMES = {
     "metric": "metrics",
     "compare": "metrics",
     "simulate_mixtures": "api.simulation",
+    "build_signature": "signatures.builder",
+    "BuildOptions": "signatures.builder",
+    "write_signature": "signatures.stored",
+    "load_signature": "signatures.load",
+    "cohort": "data.cohorts",
+    "TableOptions": "data.options",
+    "load_table": "data.load",
     "Deconvolution": "deconvolution.result",
     "InputError": "errors",
     "NotApplicable": "errors",

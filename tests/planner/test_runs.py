@@ -131,7 +131,7 @@ def test_a_run_touches_only_its_own_files(tmp_path):
         decomix.run(write_spec(tmp_path), out)
     (out / "scores.tsv").rename(out / "notes.txt")
     decomix.run(write_spec(tmp_path), out)
-    edited, *stale = sorted((out / "figures").iterdir())
+    edited, *stale = sorted((out / "figures").glob("truth*"))
     edited.write_text("mine")
     (out / "figures/own.svg").write_text("mine")
     decomix.run(write_spec(tmp_path, studies=["deconvolve"]), out)

@@ -64,7 +64,9 @@ def test_a_constant_estimate_is_null_and_does_not_help_a_ranking(tmp_path):
 def test_a_constant_truth_is_ranked_by_error(tmp_path):
     save(tmp_path / "even.tsv", "cell_type", TYPES, SAMPLES, np.full((4, 20), 0.25))
     results = run(tmp_path, datasets={"bulk": BULK | {"truth": "even.tsv"}})
-    assert results.leaderboard.select("method", "measure").rows() == [("nnls", "rmse, over all values")]
+    assert results.leaderboard.select("method", "measure").rows() == [
+        ("nnls", "Root mean squared error, over all values")
+    ]
 
 
 def test_agreement_crosses_the_methods_on_matched_samples(tmp_path):

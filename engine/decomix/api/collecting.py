@@ -108,7 +108,7 @@ def _notes(results: Mapping[tuple[str, ...], Deconvolution]) -> dict[str, list[s
         everywhere[dataset] = everywhere.get(dataset, set(result.notes)).intersection(result.notes)
     notes: dict[str, list[str]] = {}
     for labels, result in results.items():
-        for note in (*result.notes, *([f"This is {result.variant}."] if result.variant else [])):
+        for note in (*result.notes, *([f"{result.method}: {result.variant}."] if result.variant else [])):
             under = notes.setdefault(labels[0] if note in everywhere[labels[0]] else " / ".join(labels), [])
             under += [] if note in under else [note]
     return notes

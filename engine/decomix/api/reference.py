@@ -9,14 +9,6 @@ from decomix.methods.base import METHODS
 
 Rows: TypeAlias = list[tuple[str, ...]]
 
-_SIGNATURE_NEEDS = {
-    "matrix": "matrix",
-    "reference": "matrix",
-    "markers": "markers",
-    "sets": "markers",
-    "pairs": "markers",
-}
-
 
 def method_rows() -> Rows:
     """A header, then one row a method."""
@@ -28,7 +20,7 @@ def method_rows() -> Rows:
             (
                 method.name,
                 method.returns,
-                _SIGNATURE_NEEDS[needs.signature],
+                "matrix" if needs.signature in ("matrix", "reference") else "matrix or markers",
                 ratios,
                 str(needs.min_samples),
                 method.summary,

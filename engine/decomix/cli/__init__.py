@@ -1,5 +1,6 @@
 """The command line. Each module here with a `command` is a subcommand, and imports what it needs only when it runs."""
 
+import gc
 import logging
 import pkgutil
 import sys
@@ -40,6 +41,8 @@ class Commands(click.Group):
 @click.version_option(package_name="decomix")
 def main() -> None:
     """Find the cell types in bulk proteomes and transcriptomes, and the method to trust for them."""
+    # Importing the libraries makes many objects and no garbage.
+    gc.set_threshold(200_000)
     logger = logging.getLogger("decomix")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)

@@ -12,6 +12,7 @@ from decomix.methods.base import METHODS, Needs
 from decomix.metrics import METRICS
 from decomix.plugins.model import PluginMethod, PluginMetric
 from decomix.plugins.packing import Plugin, pack, registered_fingerprint
+from decomix.signatures.builtin import default_signature
 from decomix.spec.experiment import StudyEntry
 from decomix.spec.loading import Spec
 from decomix.spec.methods import MethodEntry
@@ -74,6 +75,7 @@ class Grid(Sources):
         experiment = self.experiment
         users = [*experiment.studies, *(dataset.simulate for dataset in experiment.datasets.values())]
         references = {getattr(user, "profiles", None) for user in users}
+        references |= {signature.build for signature in experiment.signatures}
         return [name for name in experiment.datasets if name not in references]
 
     def signatures(self, study: StudyEntry) -> list[str]:
@@ -107,8 +109,6 @@ class Grid(Sources):
                 exact_genes=data.exact_genes,
             )
         if name == DEFAULT:
-            from decomix.signatures.builtin import default_signature
-
             name = default_signature(data.assay)
         identity = (name, data.exact_genes, reference, id(data.mixing))
         if identity not in self._signature_jobs:

@@ -108,7 +108,7 @@ class Sources:
             return table
         label = f"{name} ({'only' if keep else 'without'} {', '.join(mixing.hold_out)})"
         return self.graph.add(
-            "prepare", label, tasks.take_donors, [table], column=mixing.donors, donors=mixing.hold_out, keep=keep
+            "prepare", label, tasks.take_donors, [table], column=mixing.donor_column, donors=mixing.hold_out, keep=keep
         )
 
     def cells(self, mixing: Mixing, exact_genes: bool = False) -> Data:
@@ -124,7 +124,13 @@ class Sources:
             source = self.signature(name, exact_genes=exact_genes, reference=True)
         seed = derived_seed(self.experiment.seed, name)
         job = self.graph.add(
-            "cells", name, tasks.sort_cells, [source], labels=mixing.labels, cell_types=mixing.cell_types, seed=seed
+            "cells",
+            name,
+            tasks.sort_cells,
+            [source],
+            labels=mixing.label_column,
+            cell_types=mixing.cell_types,
+            seed=seed,
         )
         return Data(name, (job,), assay, exact_genes, mixing)
 
@@ -135,10 +141,31 @@ class Sources:
 
     def built_from(self, signature: str) -> str | None:
         """The dataset that the spec builds a signature from."""
-        return None
+        return self._signatures[signature].build if signature in self._signatures else None
+
+    def _built(self, entry: SignatureEntry, source: str, mixing: Mixing | None) -> Job:
+        build = partial(self.graph.add, "signature", name=entry.name, options=entry.build_options())
+        if mixing and mixing.hold_out and mixing.profiles == source:
+            name = f"{entry.name} (without {', '.join(mixing.hold_out)})"
+            return build(name, tasks.build_from_table, [self.donors(source, mixing, keep=False)])
+        dataset = self.experiment.datasets[source]
+        if dataset.path and dataset.path.suffix.lower() == ".h5ad":
+            # Straight from the file, since a table of single cells would be dense.
+            reading, mapped = dataset.table_options(), self._identifiers(dataset.exact_genes)
+            return build(
+                entry.name,
+                tasks.build_from_file,
+                local=True,
+                also_depends_on=mapped,
+                path=dataset.path,
+                reading=reading,
+            )
+        return build(entry.name, tasks.build_from_table, self.data(source).tables)
 
     def signature(self, name: str, *, exact_genes: bool, reference: bool = False, mixing: Mixing | None = None) -> Job:
         entry = self._signatures.get(name) or SignatureEntry.model_construct(name=name)
+        if entry.build:
+            return self._built(entry, entry.build, mixing)
         if name == DEFAULT and not (entry.path or entry.merge):
             raise InputError("`default` depends on the method and the dataset; name a signature here")
         if entry.merge:

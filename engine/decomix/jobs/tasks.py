@@ -21,6 +21,8 @@ from decomix.methods.base import METHODS
 from decomix.plugins.methods import resolve
 from decomix.plugins.model import PluginMethod
 from decomix.plugins.packing import Plugin
+from decomix.signatures.builder import BuildOptions, build_signature
+from decomix.signatures.builtin import default_signature
 from decomix.signatures.editing import merged, subsampled
 from decomix.signatures.load import load_signature
 from decomix.signatures.signature import Signature
@@ -100,9 +102,18 @@ def read_signature(
 
 
 def read_default_signature(context: Context, loaded: Table | Mixtures, *, exact_genes: bool) -> Signature:
-    from decomix.signatures.builtin import default_signature
-
     return load_signature(default_signature(as_table(loaded).assay), exact_genes=exact_genes)
+
+
+def build_from_table(context: Context, table: Table, *, name: str, options: BuildOptions) -> Signature:
+    # Its genes have been named already.
+    return build_signature(table, options=options, reading=TableOptions(exact_genes=True), name=name)
+
+
+def build_from_file(
+    context: Context, *, path: Path, reading: TableOptions, name: str, options: BuildOptions
+) -> Signature:
+    return build_signature(path, options=options, reading=reading, name=name)
 
 
 def merge_signatures(context: Context, *sources: Signature, name: str, all_types: bool, tree: Extension) -> Signature:

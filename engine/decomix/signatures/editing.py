@@ -16,8 +16,8 @@ from decomix.vocabulary import Indices
 def _cut(profiles: Profiles | None, rows: Indices | slice, columns: Indices | slice) -> Profiles | None:
     if profiles is None:
         return None
-    deviations = None if profiles.deviations is None else profiles.deviations[rows][:, columns]
-    return Profiles(profiles.genes[rows], profiles.means[rows][:, columns], deviations)
+    arrays = {name: value[rows][:, columns] for name, value in vars(profiles).items() if isinstance(value, np.ndarray)}
+    return replace(profiles, genes=profiles.genes[rows], **arrays)
 
 
 def subsampled(signature: Signature, percent: float, seed: int) -> Signature:
@@ -47,6 +47,7 @@ def without_types(signature: Signature, dropped: Sequence[int]) -> Signature:
         signature,
         cell_types=kept,
         matrix=_cut(signature.matrix, slice(None), columns),
+        anchors=_cut(signature.anchors, slice(None), columns),
         reference=_cut(signature.reference, slice(None), columns),
         markers=None if markers is None else markers.filter(pl.col("cell_type").is_in(kept)),
         pairs=None if pairs is None else pairs.filter(pl.col("up").is_in(kept), pl.col("down").is_in(kept)),

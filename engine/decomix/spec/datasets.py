@@ -23,13 +23,13 @@ class Mixing(Part, Design):
 
     profiles: Annotated[str, declared("dataset or signature", lambda scope: [*scope.measured, *scope.signatures])]
     """A dataset of sorted cells, or a signature to draw log-normal replicates from."""
-    labels: str = "cell_type"
+    label_column: str = "cell_type"
     """The column of the dataset's sample sheet that names the cell types."""
     cell_types: list[str] | None = None
     """The types to mix; all by default."""
     hold_out: list[str] = Field(default_factory=list)
     """Mix only these donors. A simulation or stress study leaves them out of signatures built from the same dataset."""
-    donors: str = "donor"
+    donor_column: str = "donor"
     """The column of the sample sheet that names the donors."""
 
     def design(self, **changes: object) -> Design:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from decomix.errors import unknown_name
+from decomix.signatures.builder import BuildOptions
 from decomix.signatures.load import SIGNATURES, find_named
-from decomix.spec.base import Name, Part, Scope, SignatureName, one_of
+from decomix.spec.base import Name, Part, Scope, SignatureName, declared, one_of
 from decomix.spec.document import Place
 from decomix.vocabulary import Scale
 
@@ -15,7 +16,7 @@ from decomix.vocabulary import Scale
 DEFAULT = "default"
 
 
-class SignatureEntry(Part):
+class SignatureEntry(Part, BuildOptions):
     """A signature by name, or one of your own from `path`, `build` or `merge`."""
 
     name: Name
@@ -24,6 +25,8 @@ class SignatureEntry(Part):
     """A matrix, marker list, pairwise marker list, GMT or built signature."""
     scale: Scale | None = None
     """The scale of the matrix in `path`; linear by default."""
+    build: Annotated[str, declared("dataset", lambda scope: scope.measured)] | None = None
+    """A dataset of sorted samples or single cells, with labels from its `sample_sheet` or its own annotations."""
     merge: Annotated[list[SignatureName], Field(min_length=2)] | None = None
     """Signatures whose markers are pooled, for the cell types of the first."""
     all_types: bool = False
@@ -44,4 +47,13 @@ class SignatureEntry(Part):
         ):
             advice = " (for a file, write {name: ..., path: ...})" if "." in name else ""
             return [(("name",), unknown_name("signature", name, [*SIGNATURES, DEFAULT]) + advice)]
-        return one_of(data, sources, required=False)
+        belongs = {"scale": "path", "all_types": "merge"} | dict.fromkeys(BuildOptions.model_fields, "build")
+        stray: list[tuple[Place, str]] = [
+            ((key,), f"this goes with `{source}`")
+            for key, source in belongs.items()
+            if data.get(key) and not data.get(source)
+        ]
+        return stray + one_of(data, sources, required=False)
+
+    def build_options(self) -> BuildOptions:
+        return BuildOptions.model_construct(**{name: getattr(self, name) for name in BuildOptions.model_fields})

@@ -13,7 +13,7 @@ from decomix.signatures.tree import CellTree
 from decomix.simulate import Design, Mixtures, SortedCells, mix
 from decomix.studies.benchmark import Marked
 from decomix.studies.findings import Figure
-from decomix.studies.scoring import Comparison, Rules, ScoreRows, by_type, compared
+from decomix.studies.scoring import COMPETITOR, Comparison, Rules, ScoreRows, by_type, compared
 
 PURE_SAMPLES = 5
 SPIKED_SAMPLES = 15
@@ -126,7 +126,7 @@ def figures(scores: pl.DataFrame, names: dict[Entry, str]) -> list[Figure]:
                 "pure sample of",
                 "cell type",
                 "estimate",
-                panels="competitor",
+                panels=COMPETITOR,
             )
         )
     if len(limits := by_type(scores, "detection_limit", names)):
@@ -140,7 +140,7 @@ def figures(scores: pl.DataFrame, names: dict[Entry, str]) -> list[Figure]:
                 caption,
                 data,
                 "cell type",
-                "competitor",
+                COMPETITOR,
                 "detection limit (%)",
             )
         )

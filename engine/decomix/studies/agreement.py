@@ -1,5 +1,6 @@
 """Estimates from protein against estimates from RNA, on the same samples."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ from decomix.studies.findings import Figure, Findings
 from decomix.studies.pairs import Pair, paired
 from decomix.studies.ranking import ranking, standing
 from decomix.studies.scoring import (
+    COMPETITOR,
     CORRELATIONS,
     Labelled,
     Rules,
@@ -27,8 +29,10 @@ from decomix.studies.scoring import (
     by_type,
     compared,
     overall,
-    with_competitor,
+    title,
 )
+
+NORMALISED = ", normalised"
 
 
 @study
@@ -103,7 +107,7 @@ def agree(
             for metric in rules.chosen_metrics():
                 values[metric.name] = overall(comparison, metric, replace(rules, normalize=False), context)
                 if metric.name in CORRELATIONS:
-                    values[f"{metric.name}, normalised"] = overall(
+                    values[metric.name + NORMALISED] = overall(
                         comparison, metric, replace(rules, normalize=True), context
                     )
             summary.append(labels | values)
@@ -123,7 +127,7 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
         *ranked.notes,
         *distinct_notes(marked),
     )
-    figures = _figures(scores, summary, entries, rules) if len(summary) else []
+    figures = [*_method_maps(summary, rules), *_same_method(scores, summary, entries, rules)] if len(summary) else []
     return Findings(
         study,
         "agreement",
@@ -138,70 +142,66 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
     )
 
 
-def _figures(scores: pl.DataFrame, summary: pl.DataFrame, entries: list[Entry], rules: Rules) -> list[Figure]:
-    measures = [name for name in summary.columns[4:] if summary[name].is_not_null().any()]
-    means = summary.group_by("signature", "method", "rna_method", maintain_order=True).agg(pl.col(measures).mean())
+def _method_maps(summary: pl.DataFrame, rules: Rules) -> Iterator[Figure]:
+    means = summary.group_by("signature", "method", "rna_method", maintain_order=True).agg(pl.col(pl.Float64).mean())
     means = means.rename({"method": "protein method", "rna_method": "RNA method"})
-    several = summary["dataset"].n_unique() > 1
-    figures = [
-        Figure(
-            name,
-            "heatmap",
-            f"Protein against RNA: {name}",
-            (
-                "Across samples, averaged over cell types"
-                if name.split(",")[0] in CORRELATIONS
-                else "Averaged over samples"
-            )
-            + (" and cohorts." if several else "."),
-            means,
-            x="RNA method",
-            y="protein method",
-            color=name,
-            panels="signature",
-            diverging=name.split(",")[0] in CORRELATIONS,
-        )
-        for name in measures
-    ]
-    same = (
-        pl.col("method") == pl.col("rna_method") if (summary["method"] == summary["rna_method"]).any() else pl.lit(True)
-    )
-    metric, names, caption = rules.metrics[0], entry_names(entries), "The same method on protein and on RNA."
-    shown = f"{metric}, normalised" if rules.normalize and metric in CORRELATIONS else metric
-    cohorts = summary.filter(same).rename({"dataset": "cohort"})
-    figures.append(
-        Figure(
+    cohorts = " and cohorts" if summary["dataset"].n_unique() > 1 else ""
+    for metric in rules.chosen_metrics():
+        over = "the cell types where it is defined" if metric.by_cell_type else "samples"
+        caption = f"Averaged over {over}{cohorts}. {'Higher' if metric.higher_is_better else 'Lower'} is closer."
+        for ending in ("", NORMALISED):
+            if (column := metric.name + ending) in means.columns and means[column].is_not_null().any():
+                heading, signed = f"Protein against RNA: {title(metric)}{ending}", metric.name in CORRELATIONS
+                yield Figure(
+                    column,
+                    "heatmap",
+                    heading,
+                    caption,
+                    means,
+                    "RNA method",
+                    "protein method",
+                    column,
+                    panels="signature",
+                    diverging=signed,
+                )
+
+
+def _same_method(scores: pl.DataFrame, summary: pl.DataFrame, entries: list[Entry], rules: Rules) -> Iterator[Figure]:
+    same, caption = pl.col("method") == pl.col("rna_method"), "The same method on protein and on RNA."
+    names, (first, *_) = entry_names(entries), rules.chosen_metrics()
+    signed = first.name in CORRELATIONS
+    if summary["dataset"].n_unique() > 1:
+        column = first.name + (NORMALISED if rules.normalize and signed else "")
+        cohorts, heading = summary.filter(same).rename({"dataset": "cohort"}), f"{title(first)} in each cohort"
+        yield Figure(
             "by-cohort",
             "bars",
-            f"{shown} in each cohort",
+            heading,
             caption,
             cohorts,
             "cohort",
-            shown,
+            column,
             "method",
             panels="signature",
+            diverging=signed,
         )
+    types = by_type(scores.filter(same), first.name, names)
+    types = types.group_by(COMPETITOR, "cell type", maintain_order=True).agg(pl.col(first.name).mean())
+    heading = f"{title(first)} for each cell type"
+    yield Figure(
+        "by-cell-type", "heatmap", heading, caption, types, "cell type", COMPETITOR, first.name, diverging=signed
     )
-    if len(types := by_type(scores.filter(same), metric, names)):
-        types = types.group_by("competitor", "cell type", maintain_order=True).agg(pl.col(metric).mean())
-        title = f"{metric} for each cell type"
-        figures.append(
-            Figure(
-                "by-cell-type",
-                "heatmap",
-                title,
-                caption,
-                types,
-                "cell type",
-                "competitor",
-                metric,
-                diverging=metric in CORRELATIONS,
-            )
+    for metric in rules.chosen_metrics()[:2]:
+        name, heading = metric.name, f"{title(metric)} for each sample, across cell types"
+        samples = scores.filter(same, pl.col("sample").is_not_null(), metric=name).rename({"value": name})
+        yield Figure(
+            f"{name}-by-sample",
+            "box",
+            heading,
+            caption,
+            samples,
+            "method",
+            name,
+            "signature",
+            diverging=name in CORRELATIONS,
         )
-    for name in rules.metrics[:2]:
-        samples = with_competitor(scores.filter(same, pl.col("sample").is_not_null(), metric=name), names).rename(
-            {"value": name}
-        )
-        title = f"{name} for each sample, across cell types"
-        figures.append(Figure(f"{name}-by-sample", "box", title, caption, samples, "method", name, "signature"))
-    return figures

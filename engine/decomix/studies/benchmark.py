@@ -65,7 +65,7 @@ def mark(
 
 
 def variant_notes(results: Mapping[Entry, Deconvolution]) -> list[str]:
-    return [f"{described(entry)} is {result.variant}." for entry, result in results.items() if result.variant]
+    return [f"{described(entry)}: {result.variant}." for entry, result in results.items() if result.variant]
 
 
 def summary_frame(marked: Sequence[Marked]) -> pl.DataFrame:

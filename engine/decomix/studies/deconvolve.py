@@ -74,7 +74,7 @@ def composition(result: Deconvolution, title: str, name: str = "composition") ->
         ),
         measure: pl.Series((z_scores(result.values) if scores else result.values).ravel(), nan_to_null=True),
     }
-    data, variant = pl.DataFrame(columns), f" This is {result.variant}." if result.variant else ""
+    data, variant = pl.DataFrame(columns), f" {result.method}: {result.variant}." if result.variant else ""
     if scores:
         caption = "Scores compare samples within a cell type, not cell types within a sample." + variant
         return Figure(name, "heatmap", title, caption, data, x="sample", y="cell type", color=measure, diverging=True)

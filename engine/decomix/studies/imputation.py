@@ -17,7 +17,17 @@ from decomix.studies.benchmark import Marked, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.pairs import Pair
 from decomix.studies.ranking import described
-from decomix.studies.scoring import CORRELATIONS, Rules, ScoreRows, all_scores, compared, overall, with_competitor
+from decomix.studies.scoring import (
+    COMPETITOR,
+    CORRELATIONS,
+    Rules,
+    ScoreRows,
+    all_scores,
+    compared,
+    overall,
+    title,
+    with_competitor,
+)
 from decomix.vocabulary import MissingPolicy
 
 RNA = "RNA"
@@ -86,7 +96,7 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
         worst = between.row(0, named=True)
         sentences.append(
             f"The policy matters most for {described((worst['signature'], worst['method']))}: "
-            f"{worst['policy']} against {worst['against']} gives {metric.name} {worst[metric.name]:.2f}."
+            f"{worst['policy']} against {worst['against']} gives a {title(metric)} of {worst[metric.name]:.2f}."
         )
     shown = with_competitor(summary, entry_names(entries))
     several = "dataset" if summary["dataset"].n_unique() > 1 else None
@@ -95,13 +105,13 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
         Figure(
             "policies",
             "heatmap",
-            f"{metric.name} between policies",
+            f"{title(metric)} between policies",
             caption,
             shown.filter(pl.col("against") != RNA),
             "policy",
             "against",
             metric.name,
-            panels="competitor",
+            panels=COMPETITOR,
             rows=several,
             diverging=metric.name in CORRELATIONS,
         )
@@ -115,10 +125,10 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
             Figure(
                 "rna",
                 "bars",
-                f"{metric.name} with RNA",
+                f"{title(metric)} with RNA",
                 caption,
                 with_rna,
-                "competitor",
+                COMPETITOR,
                 metric.name,
                 "policy",
                 panels=several,

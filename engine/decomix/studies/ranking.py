@@ -11,7 +11,7 @@ from decomix.errors import listing
 from decomix.jobs.grid import Entry
 from decomix.metrics import Metric
 from decomix.signatures.tree import CellTree
-from decomix.studies.scoring import Comparison, Labelled, Rules, compared
+from decomix.studies.scoring import Comparison, Labelled, Rules, compared, title
 from decomix.vocabulary import Floats, Indices
 
 RESAMPLES = 200
@@ -21,6 +21,7 @@ BOARD_COLUMNS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("method", "signature"), pl.String),
     **dict.fromkeys(("value", "lower", "upper"), pl.Float64),
     "tied": pl.Boolean,
+    "variant": pl.String,
 }
 
 
@@ -32,6 +33,8 @@ class Standing:
     # By metric, then by (signature, method): the score, followed by its value in each resample.
     scores: dict[str, dict[tuple[str, str], Floats]]
     resampled: bool
+    # Where a method did not run as published.
+    variants: dict[tuple[str, str], str]
 
 
 def standing(pairs: Mapping[Entry, tuple[Labelled, Labelled]], rules: Rules, seed: int, context: Context) -> Standing:
@@ -48,6 +51,9 @@ def standing(pairs: Mapping[Entry, tuple[Labelled, Labelled]], rules: Rules, see
     draws = np.tile(np.arange(count), (RESAMPLES + 1, 1))
     if resampled:
         draws[1:] = np.random.default_rng(seed).integers(count, size=(RESAMPLES, count))
+    variants = {
+        (e.signature, e.method): variant for e, (a, _) in pairs.items() if (variant := getattr(a, "variant", None))
+    }
     for metric in rules.chosen_metrics():
         scores = {
             (entry.signature, entry.method): _resampled(comparison.for_metric(metric, rules), metric, draws, context)
@@ -55,8 +61,8 @@ def standing(pairs: Mapping[Entry, tuple[Labelled, Labelled]], rules: Rules, see
             if comparison.kind in metric.kinds
         }
         if defined := {entry: values for entry, values in scores.items() if not np.isnan(values[0])}:
-            return Standing(tuple(shared), {metric.name: defined}, resampled)
-    return Standing(tuple(shared), {}, resampled)
+            return Standing(tuple(shared), {metric.name: defined}, resampled, variants)
+    return Standing(tuple(shared), {}, resampled, variants)
 
 
 def _resampled(comparison: Comparison, metric: Metric, draws: Indices, context: Context) -> Floats:
@@ -107,29 +113,31 @@ def ranking(standings: Sequence[Standing], rules: Rules, against: str) -> Rankin
     entries.sort(key=lambda entry: (-len(found[entry]), -sign * scores[entry][0]))
     leader, resampled = entries[0], any(each.resampled for each in used)
 
+    variants = {entry: variant for each in used for entry, variant in each.variants.items()}
     rows = []
     for rank, entry in enumerate(entries, start=1):
         with np.errstate(invalid="ignore"):
             lead = np.nan_to_num(sign * (scores[leader] - scores[entry]))
             interval = np.nanquantile(scores[entry], [0.025, 0.975]).tolist() if resampled else [None, None]
         tied = rank > 1 and len(found[entry]) == len(found[leader]) and (not resampled or np.quantile(lead, 0.025) <= 0)
-        rows.append((rank, entry[1], entry[0], float(scores[entry][0]), *interval, bool(tied)))
+        rows.append((rank, entry[1], entry[0], float(scores[entry][0]), *interval, bool(tied), variants.get(entry)))
     board = pl.DataFrame(rows, schema=BOARD_COLUMNS, orient="row")
 
     how = "mean over samples" if not metric.by_cell_type else "mean over cell types" if sign > 0 else "over all values"
-    headline = f"{described(leader)} is the closest to {against} ({metric.name} {scores[leader][0]:.2f})"
-    if rivals := [described(entry) for entry, row in zip(entries, rows, strict=True) if row[-1]]:
+    headline = f"{described(leader, variants.get(leader))} is the closest to {against}"
+    headline += f" ({title(metric)} {scores[leader][0]:.2f})"
+    if rivals := [described(entry) for entry, tied in zip(entries, board["tied"], strict=True) if tied]:
         headline += f", but cannot be told apart from {listing(rivals, 3)}"
     notes = [_types_note(used)]
     if not resampled:
         notes.append(f"With fewer than {LEAST_SAMPLES_TO_RESAMPLE} samples there are no intervals.")
     if partial := [described(entry) for entry in entries if len(found[entry]) < len(used)]:
         notes.append(f"Scored on only some datasets, and so ranked below any scored on more: {listing(partial)}.")
-    return Ranking(board, f"{metric.name}, {how}", headline + ".", tuple(notes))
+    return Ranking(board, f"{title(metric)}, {how}", headline + ".", tuple(notes))
 
 
-def described(entry: tuple[str, str]) -> str:
-    signature, method = entry
+def described(entry: tuple[str, str], variant: str | None = None) -> str:
+    signature, method = entry[0], f"{entry[1]} ({variant})" if variant else entry[1]
     return f"{method} with its default signature" if signature == "default" else f"{method} with {signature}"
 
 

@@ -19,6 +19,7 @@ from decomix.plugins.packing import Plugin
 from decomix.signatures.tree import CellTree
 from decomix.vocabulary import Floats, Kind
 
+COMPETITOR = "method and signature"
 CORRELATIONS = ("pearson", "spearman")
 SCORE_COLUMNS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("study", "dataset", "signature", "method", "metric", "cell_type"), pl.String),
@@ -104,6 +105,11 @@ def compared(estimate: Labelled, yardstick: Labelled, tree: CellTree, cell_types
     )
 
 
+def title(metric: Metric) -> str:
+    """Its name in a sentence or above a figure."""
+    return metric.summary.removesuffix(".") if 0 < len(metric.summary) < 40 else metric.name
+
+
 def mean(values: Iterable[float | None] | Floats) -> float | None:
     """Over the values that are defined; None if there are none."""
     numbers = np.array(list(values), dtype=float)
@@ -184,9 +190,9 @@ def all_scores(frames: Iterable[pl.DataFrame], study: str) -> pl.DataFrame:
 
 
 def with_competitor(frame: pl.DataFrame, names: dict[Entry, str]) -> pl.DataFrame:
-    """Adds each row's label in figures."""
+    """Adds each row's label in figures, in the column `COMPETITOR`."""
     labels = pl.DataFrame(
-        [(*entry, name) for entry, name in names.items()], ["signature", "method", "competitor"], orient="row"
+        [(*entry, name) for entry, name in names.items()], ["signature", "method", COMPETITOR], orient="row"
     )
     return frame.join(labels, on=["signature", "method"], maintain_order="left")
 

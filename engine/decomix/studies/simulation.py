@@ -14,7 +14,7 @@ from decomix.studies.base import Comparing, Metrics, entry_names, study
 from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
-from decomix.studies.scoring import Rules, all_scores, by_type, with_competitor
+from decomix.studies.scoring import COMPETITOR, CORRELATIONS, Rules, all_scores, by_type, title, with_competitor
 
 
 @study
@@ -107,30 +107,50 @@ def findings(
         means = summary.group_by("signature", "method", "level", maintain_order=True).agg(pl.col(rules.metrics).mean())
         tables["summary"] = means = means.rename({"level": kept})
         cells = by_type(scores, metric, names).rename({"level": kept})
+        name, signed = title(rules.chosen_metrics()[0]), metric in CORRELATIONS
         caption = "Each value is one cell type in one set of mixtures."
         full = cells.filter(pl.col(kept) == pl.col(kept).max())
         figures.append(
             Figure(
-                "by-cell-type", "box", f"{metric} for each cell type", caption, full, "cell type", metric, "competitor"
+                "by-cell-type",
+                "box",
+                f"{name} for each cell type",
+                caption,
+                full,
+                "cell type",
+                metric,
+                COMPETITOR,
+                diverging=signed,
             )
         )
         if means[kept].n_unique() > 1:
             cells = cells.with_columns(pl.col(kept).cast(pl.String).str.strip_suffix(".0"))
-            title = f"{metric} as markers are removed"
+            heading = f"{name} as markers are removed"
             figures.append(
-                Figure("subsampling", "box", title, caption, cells, kept, metric, "method", panels="signature")
+                Figure(
+                    "subsampling",
+                    "box",
+                    heading,
+                    caption,
+                    cells,
+                    kept,
+                    metric,
+                    "method",
+                    panels="signature",
+                    diverging=signed,
+                )
             )
             caption = "Means over cell types, sets of mixtures and subsamples."
             figures.append(
                 Figure(
                     "subsampling-means",
                     "lines",
-                    title,
+                    heading,
                     caption,
                     with_competitor(means, names),
                     kept,
                     metric,
-                    "competitor",
+                    COMPETITOR,
                 )
             )
     every_note = (*notes, *ranked.notes, *distinct_notes(marked))

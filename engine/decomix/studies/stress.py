@@ -23,7 +23,7 @@ from decomix.studies.base import Comparing, Metrics, entry_names, study
 from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import described
-from decomix.studies.scoring import Rules, all_scores, with_competitor
+from decomix.studies.scoring import COMPETITOR, Rules, all_scores, title, with_competitor
 from decomix.studies.simulation import independence
 
 Scenario = Literal["tumour", "noise", "dropout_intensity", "dropout_plex", "absent", "spillover", "detection"]
@@ -163,19 +163,19 @@ def findings(
                 Figure(
                     scenario,
                     "lines",
-                    f"{metric.name} against {axis}",
+                    f"{title(metric)} against {axis}",
                     "The same mixtures at every level.",
                     data,
                     axis,
                     metric.name,
-                    "competitor",
+                    COMPETITOR,
                 )
             )
     if len(absent := shown.filter(pl.col("condition").str.starts_with("without "))):
-        title, caption = "A mixed type is absent from the signature", "Scored on the remaining types."
+        heading, caption = "A mixed type is absent from the signature", "Scored on the remaining types."
         figures.append(
             Figure(
-                "absent", "bars", title, caption, pl.concat([baseline, absent]), "condition", metric.name, "competitor"
+                "absent", "bars", heading, caption, pl.concat([baseline, absent]), "condition", metric.name, COMPETITOR
             )
         )
     figures += _probes.figures(scores, names)
@@ -188,7 +188,7 @@ def findings(
     headline = "No method could be scored in every condition."
     if means:
         best = list(means)[int(np.argmax(np.array(list(means.values())) * (1 if metric.higher_is_better else -1)))]
-        score = f"mean {metric.name} {means[best]:.2f} over {conditions} conditions"
+        score = f"mean {title(metric)} {means[best]:.2f} over {conditions} conditions"
         headline = f"{described((str(best[0]), str(best[1])))} holds up best: {score}."
     return Findings(
         study,

@@ -21,7 +21,7 @@ from decomix.simulate import annotation
 from decomix.studies.base import Study, entry_names, study
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import described
-from decomix.studies.scoring import ScoreRows, all_scores, by_type, z_scores
+from decomix.studies.scoring import COMPETITOR, ScoreRows, all_scores, by_type, z_scores
 
 IMMUNE_SUBTYPES = "pancan_immune_subtypes.csv"
 EFFECT = "epsilon_squared"
@@ -153,7 +153,7 @@ def findings(
             "Epsilon squared: the share of the variance in rank that lies between groups.",
             effects,
             "cell type",
-            "competitor",
+            COMPETITOR,
             EFFECT,
             panels=several,
         ),
@@ -166,7 +166,7 @@ def findings(
             "group",
             "cell type",
             "median z-score",
-            panels="competitor",
+            panels=COMPETITOR,
             rows=several,
             diverging=True,
         ),

@@ -16,7 +16,7 @@ from decomix.studies.base import Comparing, Metrics, entry_names, study
 from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
-from decomix.studies.scoring import CORRELATIONS, Rules, all_scores, by_type, z_scores
+from decomix.studies.scoring import COMPETITOR, CORRELATIONS, Rules, all_scores, by_type, title, z_scores
 
 
 @study
@@ -72,11 +72,11 @@ def findings(
         Figure(
             f"{metric}-by-cell-type",
             "heatmap",
-            f"{metric} for each cell type",
-            f"Across samples, against {against}. An empty cell is undefined, or a type that the signature lacks.",
+            f"{title(rules.chosen_metrics()[0])} for each cell type",
+            f"Across samples, against {against}. A type that a signature lacks, or that it leaves constant, has no value.",
             cells,
             x="cell type",
-            y="competitor",
+            y=COMPETITOR,
             color=metric,
             panels="dataset" if len(marked) > 1 else None,
             diverging=metric in CORRELATIONS,
@@ -116,8 +116,9 @@ def _scatters(marked: Marked, names: dict[Entry, str], rules: Rules) -> list[Fig
                     # A score's level means nothing, and differs between methods and types.
                     estimate = z_scores(estimate)
                 columns = {
-                    "competitor": names[Entry(*entry)],
+                    COMPETITOR: names[Entry(*entry)],
                     "cell type": np.repeat(shown.cell_types, len(shown.samples)),
+                    "sample": np.tile(shown.samples, len(shown.cell_types)),
                     "truth": shown.yardstick.ravel(),
                     "z-score" if scores else "estimate": estimate.ravel(),
                 }
@@ -135,7 +136,7 @@ def _scatters(marked: Marked, names: dict[Entry, str], rules: Rules) -> list[Fig
                     x="truth",
                     y="z-score" if scores else "estimate",
                     color="cell type",
-                    panels="competitor",
+                    panels=COMPETITOR,
                     diagonal=not scores,
                 )
             )
