@@ -82,12 +82,14 @@ def test_recovers_fractions_and_expression_on_the_scale_of_the_input(cohort):
     assert correlations(result.values, cohort.fractions).min() > 0.9
     levels = (expression(result, cohort) - 20) / 3
     assert correlations(levels.T, cohort.means.T).min() > 0.9
-    assert np.sqrt(np.mean((levels - cohort.means) ** 2)) < 0.3
+    # A quarter of the error of giving every type the gene's mean.
+    allowed = cohort.means.var(axis=1).mean() / 4
+    assert np.mean((levels - cohort.means) ** 2) < allowed
     assert result.diagnostics["correlation"].median() > 0.5
     assert result.diagnostics["rmse"].max() < 1
 
     linear = run(cohort, frame(cohort, 2 ** (cohort.values + 12)), scale="linear", assay="rna")
-    assert np.sqrt(np.mean((np.log2(expression(linear, cohort)) - 12 - cohort.means) ** 2)) < 0.3
+    assert np.mean((np.log2(expression(linear, cohort)) - 12 - cohort.means) ** 2) < allowed
 
 
 def test_intervals_cover_the_truth_and_widen_with_noise(cohort):
