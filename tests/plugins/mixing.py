@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from decomix._core import Context
-from decomix.data.table import Table
+from decomix.data.table import Table, labelled_frame
+from decomix.data.writing import write_tsv
 from decomix.deconvolution.runner import parse_options, run_method
 from decomix.plugins.methods import resolve
 from decomix.plugins.model import PluginMethod
@@ -38,3 +39,16 @@ def solve(plugin, table=TABLE, context=None):
     method = resolve(plugin)
     options = parse_options(method, plugin.options)
     return run_method([table], SIGNATURE, method, options, seed=7, context=context or Context(1), exact_genes=True)
+
+
+def write_tables(folder):
+    """The mixtures, their signature and their truth as files, and the start of a spec that names them."""
+    write_tsv(TABLE.to_frame(), folder / "data/table.tsv")
+    write_tsv(labelled_frame("cell_type", TYPES, SAMPLES, SHARES), folder / "data/truth.tsv")
+    write_tsv(labelled_frame("gene", GENES[:30], TYPES, PROFILES), folder / "signature.tsv")
+    return {
+        "datasets": {
+            "mixed": {"path": "data/table.tsv", "truth": "data/truth.tsv", "scale": "linear", "exact_genes": True}
+        },
+        "signatures": [{"name": "three", "path": "signature.tsv"}],
+    }

@@ -61,7 +61,6 @@ def test_a_loader_is_reused_only_when_it_lists_its_files(tmp_path):
         ({"function": "broken:f"}, {}, "function", "broken.py:1: not valid Python"),
         ({"function": "m:solve", "files": ["absent.txt"]}, {}, "files", "no such file"),
         ({"function": "m:solve", "timeout": 5}, {}, "timeout", "only a `command`"),
-        ({"function": "m:solve", "command": [sys.executable]}, {}, "function", "only one of"),
         ({"command": ["no-such-program"]}, {}, "command", "no program"),
         ({"command": [sys.executable, "absent.py"]}, {}, "command", "no such file"),
         ({"command": [sys.executable, "{expresion}"]}, {}, "command", "did you mean {expression}"),

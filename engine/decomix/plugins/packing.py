@@ -74,7 +74,7 @@ def problems(entry: PluginKeys, base: Path, options: Mapping[str, Any] | None = 
 def _command_problems(
     entry: PluginMethod, command: list[str], base: Path, options: Mapping[str, Any]
 ) -> list[tuple[str, str]]:
-    found = [("function", "give only one of: function, command")] if entry.function else []
+    found = []
     if entry.needs.joint or entry.needs.gene_tables:
         found.append(("needs", "a command is given one table and one signature: no `joint` or `gene_tables`"))
     used = {name for argument in command for name in PLACEHOLDER.findall(argument)}
