@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 import yaml
 
-from plugins.mixing import SHARES, write_tables
+import decomix
+from plugins.mixing import SIGNATURE, TABLE, write_tables
 
 TOOLS = Path(__file__).parents[2] / "spec/cwl"
 
@@ -42,7 +43,10 @@ def test_deconvolve(tmp_path):
         exact_genes=True,
         options=["permutations=3", "absolute=false"],
     )
-    np.testing.assert_allclose(pl.read_csv(outputs["estimates"]["path"], separator="\t")[:, 1:], SHARES, atol=0.02)
+    direct = decomix.deconvolve(TABLE, "cibersort", SIGNATURE, exact_genes=True)
+    np.testing.assert_allclose(
+        pl.read_csv(outputs["estimates"]["path"], separator="\t")[:, 1:], direct.values, atol=1e-6
+    )
     assert pl.read_csv(tmp_path / "out/deconvoluted.diagnostics.tsv", separator="\t")["p_value"].null_count() == 0
 
 

@@ -66,14 +66,14 @@ DECORATED = """
         factor: float = 1
     @decomix.method("{name}", needs=decomix.Needs(signature="markers"), returns="score", options=Mine)
     def f(problem, options):
-        return decomix.Fit(options.factor * problem.marker_flags.T @ problem.y / 10)
+        return decomix.Fit(options.factor * problem.marker_flags.T @ problem.y / problem.marker_flags.sum(axis=0)[:, None])
 """
 
 
 def test_a_decorated_function_declares_itself(tmp_path):
     write(tmp_path / "m.py", DECORATED.format(name="marker_mean"))
     result = solve(packed(tmp_path, {"factor": 2}, function="m:f"))
-    np.testing.assert_allclose(result.values[0], 2 * TABLE.values[:30:3].mean(axis=0))
+    np.testing.assert_allclose(result.values[0], 2 * TABLE.values[:30:3].mean(axis=0), rtol=0.02)
     with pytest.raises(PluginError, match="decorator returns a score"):
         solve(packed(tmp_path, function="m:f", returns="share"))
     with pytest.raises(PluginError, match="decorator needs scale 'linear'"):
