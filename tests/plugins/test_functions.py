@@ -66,7 +66,8 @@ DECORATED = """
         factor: float = 1
     @decomix.method("{name}", needs=decomix.Needs(signature="markers"), returns="score", options=Mine)
     def f(problem, options):
-        return decomix.Fit(options.factor * problem.marker_flags.T @ problem.y / problem.marker_flags.sum(axis=0)[:, None])
+        marked = problem.marker_flags.T
+        return decomix.Fit(options.factor * marked @ problem.y / marked.sum(axis=1, keepdims=True))
 """
 
 

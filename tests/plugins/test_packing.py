@@ -1,3 +1,4 @@
+import importlib
 import shutil
 import sys
 
@@ -43,6 +44,17 @@ def test_the_fingerprint_follows_what_the_plugin_reads(tmp_path, keys, options, 
         moved = shutil.copytree(tmp_path / "a", tmp_path / name.replace("/", "-"))
         write(moved / name, text + "\n# edited")
         assert (packed(moved, options, **keys).fingerprint != first) == (name in counted), name
+
+
+def test_a_package_edited_after_its_import_never_stores_results_under_its_new_hash(tmp_path, monkeypatch):
+    write(tmp_path / "site/editable.py", "def f(y, s): ...")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    importlib.import_module("editable")
+    write(tmp_path / "site/editable.py", "def f(y, s): return 1")
+    while_held = packed(tmp_path, function="editable:f").fingerprint
+    del sys.modules["editable"]
+    anew = packed(tmp_path, function="editable:f").fingerprint
+    assert while_held != anew == packed(tmp_path, function="editable:f").fingerprint
 
 
 def test_a_loader_is_reused_only_when_it_lists_its_files(tmp_path):

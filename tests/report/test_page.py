@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -47,9 +48,17 @@ def test_unfinished_jobs_are_grouped_by_reason(tmp_path):
 def test_a_leaderboard_without_a_value_shows_no_number(tmp_path):
     study = findings(ranked=["only"])
     board = study.leaderboard.with_columns(value=float("nan"), lower=None, upper=None)
-    text = page(tmp_path, type(study)(**vars(study) | {"leaderboard": board}))
+    text = page(tmp_path, replace(study, leaderboard=board))
     assert '<td class="n value">\N{EN DASH}</td>' in text
     assert "bootstrap" not in text
+
+
+def test_a_variant_is_named_beside_its_method(tmp_path):
+    study = findings(ranked=["xcell", "epic"])
+    board = study.leaderboard.with_columns(variant=pl.Series(["Decomprolute variant", None]))
+    text = page(tmp_path, replace(study, leaderboard=board))
+    assert "<td>xcell <small>Decomprolute variant</small></td>" in text
+    assert "<td>epic</td>" in text
 
 
 def test_figure_files_are_distinct_and_stay_in_their_folder(tmp_path):

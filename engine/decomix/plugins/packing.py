@@ -12,9 +12,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from decomix.jobs.graph import file_hash
+from decomix.hashing import file_hash
 from decomix.plugins.model import PluginDataset, PluginError, PluginKeys, PluginMethod, PluginMetric
-from decomix.plugins.sources import Location, locate, require_function, source_files, with_local_imports
+from decomix.plugins.sources import (
+    Location,
+    locate,
+    may_be_outdated,
+    require_function,
+    source_files,
+    with_local_imports,
+)
 from decomix.registry import Registry
 
 Entry = TypeVar("Entry", bound=PluginKeys, covariant=True)
@@ -141,8 +148,8 @@ def pack(name: str, entry: PluginKeys, base: Path, options: Mapping[str, Any] | 
     if command and (program := shutil.which(command[0])):
         files.add(Path(program))
     identity = [name, keys.model_dump(mode="json"), options, _hashes(files)]
-    if kind is PluginDataset and entry.files is None:
-        # Nothing says what the loader reads, so nothing can say that its table is unchanged.
+    # Where nothing says what a loader reads, nothing can say that its table is unchanged.
+    if (kind is PluginDataset and entry.files is None) or (location is not None and may_be_outdated(location)):
         identity.append(uuid.uuid4().hex)
     return Plugin(name, keys, options, base, location, packed, _digest(identity))
 
@@ -152,8 +159,10 @@ def registered_fingerprint(registry: Registry[Any], name: str) -> str | None:
     if registry.is_built_in(name):
         return None
     if module := registry.entry_point_module(name):
-        return _digest(_hashes(source_files(locate(f"{module}:{name}", Path(os.devnull)))))
-    # Defined in this process, where anything that it refers to may have changed since the last run.
+        location = locate(f"{module}:{name}", Path(os.devnull))
+        if not may_be_outdated(location):
+            return _digest(_hashes(source_files(location)))
+    # No file says what this process would run, so no earlier result can stand in for it.
     return uuid.uuid4().hex
 
 

@@ -1,6 +1,7 @@
 """Finds the files behind a function by reading them, never by importing them."""
 
 import ast
+import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -80,6 +81,16 @@ def source_files(location: Location) -> set[Path]:
     package = location.root / location.module.partition(".")[0]
     own = {location.file} if location.file.parent == location.root else _code_under(package)
     return own if location.installed else with_local_imports(own, location.root)
+
+
+def may_be_outdated(location: Location) -> bool:
+    """An installed module that this process holds, but whose files have changed since the process began."""
+    if not location.installed or location.module.partition(".")[0] not in sys.modules:
+        return False
+    import psutil
+
+    began = psutil.Process().create_time()
+    return any(file.stat().st_mtime > began for file in source_files(location))
 
 
 def _code_under(folder: Path) -> set[Path]:
