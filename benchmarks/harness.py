@@ -109,7 +109,8 @@ def peer_times(setup: str, calls: list[str], data: dict[str, Any], budget: float
         np.savez(Path(folder, "arrays.npz"), **arrays)
         plain = {name: value for name, value in data.items() if name not in arrays} | {"THREADS": THREADS}
         Path(folder, "job").write_bytes(pickle.dumps((setup, calls, plain, budget)))
-        subprocess.run([peer_python(), __file__, folder], check=True, stdout=subprocess.DEVNULL)
+        if (peer := subprocess.run([peer_python(), __file__, folder], capture_output=True, text=True)).returncode:
+            raise RuntimeError(f"the peer failed:\n{peer.stderr}")
         return pickle.loads(Path(folder, "times").read_bytes())
 
 
