@@ -58,7 +58,7 @@ class Case:
 
     def signature(self, method: str) -> object:
         """Loaded beforehand, as the peers' are."""
-        return load_signature(method if method == "mcpcounter" else self.matrix, exact_genes=True)
+        return method if method == "mcpcounter" else load_signature(self.matrix, exact_genes=True)
 
     def observed(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         profiles = np.ascontiguousarray(self.matrix)

@@ -192,3 +192,8 @@ def test_marker_rules():
 def test_bad_options_are_explained(options, message):
     with pytest.raises(InputError, match=message):
         run(table(), **options)
+
+
+def test_sets_chosen_among_measured_genes_still_count_the_lost_markers():
+    result = run(table().take_genes(np.arange(6, 60)), "ssgsea")
+    assert result.coverage.select("markers", "measured").rows() == [(10, 8)] * 3

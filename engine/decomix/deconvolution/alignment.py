@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from decomix.data.memo import remembered
 from decomix.data.table import positions
 from decomix.errors import NotApplicable
 from decomix.methods.base import GeneSet, Method
@@ -38,8 +39,17 @@ def knowledge(signature: Signature, method: Method, measured: Callable[[], pl.Se
     if wanted in ("matrix", "reference") and signature.matrix is None:
         raise NotApplicable(f"{method.name} needs a signature matrix, and {signature.name} has markers only")
     if wanted == "sets" and signature.markers is None and signature.matrix is not None:
-        return _of_sets(signature, type_markers(signature, among=measured()))
+        return _sets_among(measured(), signature)
     return _whatever_the_table(signature, wanted)
+
+
+@remembered
+def _sets_among(measured: pl.Series, signature: Signature) -> Knowledge:
+    known, whole = _of_sets(signature, type_markers(signature, measured)), _whatever_the_table(signature, "markers")
+    # Sets chosen among the measured genes are complete, which must not hide the markers that the table lacks.
+    lost = whole.markers[positions(whole.genes, measured) < 0].sum(axis=0)
+    sets = tuple(replace(each, size=each.size + int(lost[each.cell_type])) for each in known.sets)
+    return replace(known, marker_counts=known.marker_counts + lost, sets=sets)
 
 
 # Signatures are immutable and hash by identity; a run uses each one for many tables.

@@ -94,11 +94,11 @@ def prepare(
             np.ix_(order[block.found], types)
         ]
 
-    def cut(part: str) -> Floats | None:
+    def cut(part: str, chosen: Indices = rows) -> Floats | None:
         values: Floats | None = getattr(known.profiles, part, None)
         if values is None or known.profile_rows is None:
             return None
-        values = values[known.profile_rows[rows]]
+        values = values[known.profile_rows[chosen]]
         return values[:, types] if unmeasured else values
 
     genes = known.genes.gather(rows)
@@ -123,6 +123,7 @@ def prepare(
         type_indices=types,
         gene_tables={name: _on_axes(table, genes, cell_types) for name, table in gene_tables.items()},
         unmeasured_types=unmeasured,
+        unmeasured_profiles=cut("means", np.delete(np.arange(len(known.genes)), rows)),
     )
     notes += tuple(note for each in conversions for note in each.notes)
     return Prepared(problem, samples, kept, types, evidence, left_out, notes)

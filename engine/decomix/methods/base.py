@@ -136,6 +136,8 @@ class Problem:
     gene_tables: Mapping[str, Floats] = field(default_factory=dict)
     # The signature's types that were left out.
     unmeasured_types: tuple[str, ...] = ()
+    # The rows of the signature's matrix that no sample has: genes x this problem's types.
+    unmeasured_profiles: Floats | None = None
 
     @property
     def signature(self) -> Floats:
