@@ -38,6 +38,19 @@ def quantile_normalise(table: Floats, context: Context) -> Floats:
 def impute(table: Floats, rows: Indices, k: int, context: Context) -> Floats:
     """The chosen rows, their gaps filled from the `k` nearest genes."""
 
+class ParsedRows:
+    """See rust_core/src/delimited.rs. `values` and `text` are flat, row by row."""
+
+    starts: Indices
+    lines: int
+    values: Floats
+    text: list[str]
+    odd: list[tuple[int, str]]
+    fault: tuple[int, int | None] | None
+
+def parse_rows(block: bytes, request: object) -> ParsedRows:
+    """Chosen columns of delimited text; `request` has the fields of the Rust `Layout`."""
+
 def extremes(table: Floats, context: Context) -> tuple[float, float]:
     """The least and the greatest value that is not NaN."""
 

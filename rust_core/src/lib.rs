@@ -4,6 +4,7 @@ pub mod batch;
 pub mod cholesky;
 pub mod cibersort;
 pub mod control;
+pub mod delimited;
 pub mod design;
 pub mod epic;
 pub mod extremes;

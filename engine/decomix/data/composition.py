@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from decomix.data.matrix import Matrix, read_matrix, refuse_repeats
+from decomix.data.matrix import Matrix, distinct_cell_types, read_matrix, refuse_repeats
 from decomix.data.sheets.cells import key
 from decomix.data.sheets.opening import Source, open_sheet
 from decomix.data.sheets.sheet import Sheet
@@ -94,7 +94,7 @@ def _from_long(sheet: Sheet) -> Matrix:
         row = (samples.is_null() | types.is_null()).arg_true()[0] + 1
         raise InputError(f"{sheet.source}, row {row} below the header: the sample or the cell type is empty")
     refuse_repeats(sheet.source, (samples + " / " + types).to_list(), "sample and cell type")
-    rows, columns = types.unique(maintain_order=True), samples.unique(maintain_order=True)
+    rows, columns = pl.Series(distinct_cell_types(sheet.source, types)), samples.unique(maintain_order=True)
     values = np.full((len(rows), len(columns)), np.nan)
     values[positions(types, rows), positions(samples, columns)] = cells.values[:, 0]
     return Matrix(sheet.source, "cell_type", rows, columns.to_list(), values, sheet.notes)

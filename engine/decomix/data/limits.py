@@ -1,6 +1,9 @@
 """The largest input that is read. Each limit is far above real use and is checked before memory is spent."""
 
+import numpy as np
+
 from decomix.errors import InputError
+from decomix.vocabulary import Floats
 
 MAX_VALUES = 2_000_000_000
 MAX_COLUMNS = 500_000
@@ -18,6 +21,15 @@ def check_shape(source: str, rows: int, columns: int) -> None:
         raise InputError(
             f"{source}: about {rows:,} x {columns:,} values is over the limit of {MAX_VALUES:,}; split it by samples"
         )
+
+
+def allocate(source: str, rows: int, columns: int) -> Floats:
+    try:
+        return np.empty((rows, columns))
+    except MemoryError as error:
+        raise InputError(
+            f"{source}: about {rows:,} x {columns:,} values do not fit in this machine's memory; split it by samples"
+        ) from error
 
 
 def check_size(source: str, stored: int, expanded: int, limit: int = MAX_TEXT_BYTES) -> None:

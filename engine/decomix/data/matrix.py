@@ -1,6 +1,6 @@
 """A sheet as a named matrix: one column of row names, and columns of numbers. Plain tables, signatures and truth."""
 
-import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,6 @@ _DESCRIPTIVE = frozenset(
         *("symbol", "description", "chr", "chromosome", "strand", "length", "gene length", "effective length"),
     )
 )
-_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -72,9 +71,6 @@ def read_matrix(sheet: Sheet, name_column: str | None = None) -> Matrix:
     if ignored := [header[column] for column in sorted(aside) if header[column]]:
         notes += (f"Took names from the column {header[names]!r} and ignored {listing(map(repr, ignored))}.",)
     rows, values = cells.text[names], cells.values
-    if len(rows) > 1 and _SUMMARY_ROW.fullmatch(rows[-1] or ""):
-        notes += (f"Dropped the last row, {rows[-1]!r}.",)
-        rows, values = rows[:-1], values[:-1]
     refuse_damaged_names(sheet.source, rows)
     return Matrix(sheet.source, header[names], rows, [header[column] for column in numbers], values, notes)
 
@@ -83,6 +79,16 @@ def refuse_repeats(source: str, names: Sequence[str], what: str) -> None:
     if len(set(names)) < len(names):
         repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
         raise InputError(f"{source}: repeated {what} names: {listing(repeated)}; give each its own name")
+
+
+def distinct_cell_types(source: str, labels: pl.Series) -> tuple[str, ...]:
+    """In order of appearance. Two spellings of one label would silently split a cell type."""
+    spellings: dict[str, str] = {}
+    for name in labels.drop_nulls().unique(maintain_order=True):
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if (other := spellings.setdefault(plain, name)) != name:
+            raise InputError(f"{source}: the cell types {other!r} and {name!r} differ only in spelling; write them alike")
+    return tuple(spellings.values())
 
 
 @remembered

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from decomix.data.matrix import refuse_damaged_names, refuse_repeats
+from decomix.data.matrix import distinct_cell_types, refuse_damaged_names, refuse_repeats
 from decomix.data.options import TableOptions
 from decomix.data.sheets.cells import key
 from decomix.data.sheets.opening import Source, open_sheet
@@ -79,7 +79,10 @@ def load_sample_sheet(source: Source) -> pl.DataFrame:
     refuse_repeats(sheet.source, text[first].to_list(), "sample")
     refuse_damaged_names(sheet.source, text[first])
     columns = [text[first], *(text[column].replace(["NA", "NaN", "#N/A"], None) for column in others)]
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    if "cell_type" in frame:
+        distinct_cell_types(sheet.source, frame["cell_type"])
+    return frame
 
 
 def annotation(frame: pl.DataFrame, name: str, source: str) -> pl.Series:

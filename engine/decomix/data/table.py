@@ -59,7 +59,9 @@ def take_rows(values: Floats, rows: Indices) -> Floats:
 @remembered
 def positions(wanted: pl.Series, among: pl.Series) -> Indices:
     """Where each wanted name stands among unique names; -1 where it does not. Read-only."""
-    found = wanted.replace_strict(among, np.arange(len(among)), default=-1, return_dtype=pl.Int64)
+    # Only the shorter list is put in a hash table.
+    places = among.is_in(wanted.implode()).arg_true() if len(among) > len(wanted) else pl.Series(np.arange(len(among)))
+    found = wanted.replace_strict(among.gather(places), places, default=-1, return_dtype=pl.Int64)
     rows = found.to_numpy().astype(np.intp, copy=False)
     rows.flags.writeable = False
     return rows
@@ -67,7 +69,10 @@ def positions(wanted: pl.Series, among: pl.Series) -> Indices:
 
 def labelled_frame(label: str, rows: Sequence[str] | pl.Series, columns: Sequence[str], values: Floats) -> pl.DataFrame:
     """A matrix as a frame with its row names first, and null for NaN."""
-    frame = pl.from_numpy(np.asfortranarray(values), schema=list(columns), orient="row")
-    if np.isnan(values).any():
-        frame = frame.fill_nan(None)
-    return frame.insert_column(0, pl.Series(label, rows, dtype=pl.String))
+    if len(columns) > len(rows) > 0:  # polars builds thousands of columns far faster by transposing than from NumPy.
+        tall = pl.DataFrame([pl.Series(str(index), row, nan_to_null=True) for index, row in enumerate(values)])
+        frame = tall.transpose(column_names=columns)
+    else:
+        series = zip(columns, np.asfortranarray(values).T, strict=True)
+        frame = pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in series])
+    return pl.DataFrame([pl.Series(label, rows, dtype=pl.String)]).hstack(frame)

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from decomix.data.load import read_raw
-from decomix.data.matrix import Matrix, read_matrix, refuse_damaged_names, refuse_repeats
+from decomix.data.matrix import Matrix, distinct_cell_types, read_matrix, refuse_damaged_names, refuse_repeats
 from decomix.data.options import TableOptions
 from decomix.data.readers.plain import genes_in_columns
 from decomix.data.sheets import layout
 from decomix.data.sheets.cells import clean_names, is_number, key
-from decomix.data.sheets.delimited import BLOCK_BYTES, blocks, lines_of
+from decomix.data.sheets.blocks import blocks, lines_of
 from decomix.data.sheets.opening import Source, as_path, container, is_instance, open_sheet
 from decomix.data.sheets.sheet import Sheet
 from decomix.data.table import positions
@@ -38,7 +38,7 @@ def read_file(source: Source, name: str, scale: Scale | None = None) -> Signatur
         return _read_pairs(sheet, name)
     if sheet.seek_header(lambda keys: not keys.isdisjoint(_CELL_TYPE) and not keys.isdisjoint(_GENE)):
         return _read_markers(sheet, name)
-    if not sheet.only_numbers and sheet.body and not any(is_number(cell) for row in sheet.body for cell in row):
+    if not sheet.only_numbers and sheet.body and not any(cell[:1].isdigit() or is_number(cell) for row in sheet.body for cell in row):
         raise InputError(
             f"{sheet.source}: it holds no numbers, and a marker list needs the columns cell_type and gene "
             f"(or up, down and gene); its columns are {listing(sheet.header, 8)}"
@@ -112,8 +112,6 @@ def _profiles(path: Path, signature: Signature, scale: Scale | None) -> Profiles
 def _text_columns(sheet: Sheet, columns: dict[str, int]) -> pl.DataFrame:
     text = sheet.read(list(columns.values())).text
     frame = pl.DataFrame({name: text[column] for name, column in columns.items()})
-    if frame.is_empty():
-        raise InputError(f"{sheet.source}: the list is empty")
     for name, column in columns.items():
         if frame[name].has_nulls():
             row = frame[name].is_null().arg_true()[0]
@@ -127,21 +125,10 @@ def _text_columns(sheet: Sheet, columns: dict[str, int]) -> pl.DataFrame:
     return frame.with_columns(genes).explode("gene").drop_nulls().unique(maintain_order=True)
 
 
-def _cell_types(source: str, labels: pl.Series) -> tuple[str, ...]:
-    cell_types = labels.unique(maintain_order=True).to_list()
-    spellings: dict[str, str] = {}
-    for name in cell_types:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            raise InputError(
-                f"{source}: the cell types {other!r} and {name!r} differ only in letter case; spell them alike"
-            )
-    return tuple(cell_types)
-
-
 def _read_markers(sheet: Sheet, name: str) -> Signature:
     columns = {"cell_type": sheet.require(*_CELL_TYPE), "gene": sheet.require(*_GENE)}
     markers = _text_columns(sheet, columns | ({"set": sheet.require("set")} if sheet.has("set") else {}))
-    return Signature(name, _cell_types(sheet.source, markers["cell_type"]), markers=markers, notes=sheet.notes)
+    return Signature(name, distinct_cell_types(sheet.source, markers["cell_type"]), markers=markers, notes=sheet.notes)
 
 
 def _read_pairs(sheet: Sheet, name: str) -> Signature:
@@ -152,13 +139,13 @@ def _read_pairs(sheet: Sheet, name: str) -> Signature:
     for up, down, gene in pairs.join(reverse, on=pairs.columns, how="semi", maintain_order="left").head(1).rows():
         raise InputError(f"{sheet.source}: {gene} cannot be both higher and lower in {up!r} than in {down!r}")
     return Signature(
-        name, _cell_types(sheet.source, pl.concat([pairs["up"], pairs["down"]])), pairs=pairs, notes=sheet.notes
+        name, distinct_cell_types(sheet.source, pl.concat([pairs["up"], pairs["down"]])), pairs=pairs, notes=sheet.notes
     )
 
 
 def _read_gmt(path: Path, name: str) -> Signature:
     """A line is a cell type, a description and its genes."""
-    lines = [line for block, _ in blocks(path, BLOCK_BYTES) for line in lines_of(block)]
+    lines = [line for block, _ in blocks(path) for line in lines_of(block)]
     separator = next((mark for mark in "\t;," if any(mark in line for line in lines)), "\t")
     sets: list[tuple[str, list[str]]] = []
     for line, cells in layout.split(lines, separator):
@@ -174,4 +161,4 @@ def _read_gmt(path: Path, name: str) -> Signature:
     markers = pl.DataFrame(sets, schema=["cell_type", "gene"], orient="row").explode("gene").unique(maintain_order=True)
     for column in markers:
         refuse_damaged_names(str(path), column)
-    return Signature(name, _cell_types(str(path), markers["cell_type"]), markers=markers)
+    return Signature(name, distinct_cell_types(str(path), markers["cell_type"]), markers=markers)

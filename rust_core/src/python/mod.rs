@@ -2,6 +2,7 @@
 
 mod arrays;
 mod context;
+mod delimited;
 mod fits;
 mod gibbs;
 mod logmix;
@@ -13,6 +14,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<context::Context>()?;
+    delimited::register(module)?;
     fits::register(module)?;
     studies::register(module)?;
     tables::register(module)?;

@@ -42,7 +42,7 @@ def read_gct(sheet: Sheet, options: TableOptions) -> Table:
         raise InputError(f"{sheet.source}: the column {options.gene_column!r} is a sample")
     genes = cells.text[column].replace(["na", "NA", "-666", "---"], None).fill_null(cells.text[0])
     note = f"Took gene names from the column {sheet.header[column]!r}; `gene_column` chooses another."
-    return Table(sheet.source, genes, tuple(names), cells.values, notes=(note,))
+    return Table(sheet.source, genes, tuple(names), cells.values, notes=(*sheet.notes, note))
 
 
 def _symbol_column(sheet: Sheet, cells: Cells) -> int:

@@ -1,6 +1,7 @@
 """What the text in a cell means."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 import polars as pl
@@ -34,6 +35,8 @@ def key(name: str) -> str:
 @remembered
 def clean_names(names: list[str]) -> list[str]:
     stripped = [name.strip(_PADDING) for name in names]
+    if not "".join(stripped).isascii():
+        stripped = [unicodedata.normalize("NFC", name).replace("\u00a0", " ") for name in stripped]
     return [re.sub(_PROTECTED, r"\1", name) if name[:1] == "'" else name for name in stripped]
 
 
@@ -41,8 +44,8 @@ def clean_names(names: list[str]) -> list[str]:
 def clean_text(column: pl.Series) -> pl.Series:
     """Trimmed text, null where there is none, without the apostrophe that protects it from spreadsheets."""
     text = column.cast(pl.String).alias("gene").str.strip_chars(_PADDING)
-    if text.str.starts_with("'").any():
-        text = text.str.replace(_PROTECTED, "$1")
+    if text.str.contains(r"^'|[^\x00-\x7f]").any():
+        text = text.str.normalize("NFC").str.replace_all("\u00a0", " ").str.replace(_PROTECTED, "$1")
     return text.replace("", None) if (text == "").any() else text
 
 
@@ -58,7 +61,11 @@ def decimal_mark(cells: pl.Series, separator: str | None) -> str | None:
     if len(certain):
         return "comma" if 2 * certain.str.contains(",", literal=True).sum() > len(certain) else "point"
     usual = "comma" if separator == ";" else "point"
-    return usual if marked.str.contains("," if usual == "comma" else ".", literal=True).any() else None
+    if not marked.str.contains("," if usual == "comma" else ".", literal=True).any():
+        return None
+    # 1.241 beside 113, and nothing like 0.5 or 1241: just what counts with grouped thousands look like.
+    grouped = cells.str.contains(r"^[1-9]\d{0,2}$").any() and not cells.str.contains(r"^\d{4,}$").any()
+    return None if grouped and separator not in (";", ",") else usual
 
 
 def to_numbers(cells: pl.Series, mark: str | None, place: Callable[[int], str], *, percent: bool) -> pl.Series:
@@ -86,7 +93,7 @@ def _why_no_number(cell: str, mark: str | None) -> str:
             "could hold a decimal mark or a thousands separator; "
             "save the table without thousands separators, or set `decimal` to point or comma"
         )
-    if re.fullmatch(r"[+-]?\d+([.,'\s]\d+)+", cell, re.ASCII) or re.fullmatch(r"[+-]?\d+(\s\d{3})+([.,]\d+)?", cell):
+    if re.fullmatch(r"[+-]?[0-9]+([.,'\s][0-9]+)+", cell):
         return (
             f"is not a number with a decimal {mark or 'point'}; "
             "save the table with one decimal mark and no thousands separators"

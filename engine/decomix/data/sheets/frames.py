@@ -44,17 +44,17 @@ class FrameSheet(Sheet):
     def first_cells(self, column: int) -> list[str]:
         return [cell or "" for cell in self._frame.to_series(column).head(HEAD_ROWS).cast(pl.String).str.strip_chars()]
 
-    def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
+    def _read(self, text: Sequence[int], numbers: Sequence[int], skip: int, distinct: bool) -> Cells:
         frame = self._frame.slice(skip) if skip else self._frame
         labels = {column: clean_text(frame.to_series(column)) for column in text}
         if not numbers:
-            return Cells(labels, np.empty((frame.height, 0))).without_empty_rows()
+            return Cells(labels, np.empty((frame.height, 0)))
         if self.only_numbers and list(numbers) == list(range(1, frame.width)):
             chosen = frame.clone()
             chosen.drop_in_place(frame.to_series(0).name)
         else:
             chosen = pl.DataFrame([self._numbers(frame.to_series(column), column, skip) for column in numbers])
-        return Cells(labels, chosen.to_numpy().astype(np.float64, copy=False)).without_empty_rows()
+        return Cells(labels, chosen.to_numpy().astype(np.float64, copy=False))
 
     def _numbers(self, cells: pl.Series, column: int, skip: int) -> pl.Series:
         if cells.dtype.is_numeric():
@@ -64,7 +64,7 @@ class FrameSheet(Sheet):
 
         def place(row: int) -> str:
             name = self._frame.item(skip + row, 0)
-            return f"{self.source}, row {skip + row + 1} below the header ({name}), column {self._names[column]!r}"
+            return f"{self.source}, row {skip + row + 1} below the header ({name or 'no name'}), column {self._names[column]!r}"
 
         return to_numbers(cells, self._decimal, place, percent=self.percent).alias(cells.name)
 
@@ -97,12 +97,12 @@ class ArraySheet(Sheet):
             return self._names
         return pl.Series(self._values[:, column - 1], nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
 
-    def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
+    def _read(self, text: Sequence[int], numbers: Sequence[int], skip: int, distinct: bool) -> Cells:
         if 0 in numbers:
             raise InputError(f"{self.source}: the index holds names, not values")
         whole = list(numbers) == list(range(1, len(self._header)))
         values = self._values if whole else self._values[:, [column - 1 for column in numbers]]
-        return Cells({column: self._text(column)[skip:] for column in text}, values[skip:]).without_empty_rows()
+        return Cells({column: self._text(column)[skip:] for column in text}, values[skip:])
 
 
 def pandas_text(column: Any) -> pl.Series:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 
 from decomix.data.limits import MAX_LINE_BYTES
 from decomix.data.sheets.cells import is_number, key
@@ -54,7 +55,7 @@ def find_header(rows: Sequence[Row]) -> int:
     width = usual_width(rows)
     used = sum(map(any, zip(*(row for row in rows if len(row) == width), strict=True)))
     above: list[int] = []
-    for index, row in enumerate(rows):
+    for index, row in islice(enumerate(rows), _after_details(rows), None):
         names = row if len(row) == width - 1 else row[1:]  # R leaves out the name of the first column.
         full = 2 * sum(map(bool, names)) > used - 1
         if (full or above) and len(row) > 1 and any(map(is_number, row)):
@@ -64,6 +65,16 @@ def find_header(rows: Sequence[Row]) -> int:
         if full:
             above = [*above, index] if above and above[-1] == index - 1 else [index]
     return next((index for index, row in enumerate(rows) if len(row) == width and all(row[1:used])), 0)
+
+
+def _after_details(rows: Sequence[Row]) -> int:
+    """Where the table starts if export details (a name and a value on each line) and an empty row are above it."""
+    for index, (row, following) in enumerate(pairwise(rows)):
+        if sum(map(bool, row)) > 2 or (any(row) and row[0] and is_label(row[0])):
+            break
+        if not any(row) and any(following) and is_label(following[0]) and not any(map(is_number, following)):
+            return index + 1
+    return 0
 
 
 def column_names(header: Row, body: Sequence[Row]) -> Row:

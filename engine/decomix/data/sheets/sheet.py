@@ -1,5 +1,6 @@
 """The interface that every container offers to the readers."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from decomix.vocabulary import Flags, Floats
 
 HEAD_ROWS = 100
 
+_SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _known_key = cache(key)
 
 
@@ -69,9 +71,21 @@ class Sheet(ABC):
         """The rows that could be the header: in a file, its first rows, titles included."""
         return [self.header]
 
-    @abstractmethod
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
         """Read these columns, after `skip` rows. With `distinct`, identical rows may be returned only once."""
+        if both := [column for column in text if column in numbers]:
+            raise InputError(f"{self.source}: the column {self.header[both[0]]!r} holds values, not names")
+        cells = self._read(list(dict.fromkeys(text)), numbers, skip, distinct).without_empty_rows()
+        if not len(cells.values):
+            raise InputError(f"{self.source}: the table is empty: there are no rows below the header")
+        last = [column[-1] for column in cells.text.values()]
+        if len(cells.values) > 1 and _SUMMARY_ROW.fullmatch(label := next(filter(None, last), "")):
+            self.notes = (*self.notes, f"Dropped the last row, {label!r}.")
+            return Cells({index: column[:-1] for index, column in cells.text.items()}, cells.values[:-1])
+        return cells
+
+    @abstractmethod
+    def _read(self, text: Sequence[int], numbers: Sequence[int], skip: int, distinct: bool) -> Cells: ...
 
     def move_header(self, row: int) -> None:
         """Take this row of `top` as the header, where the container leaves that open."""

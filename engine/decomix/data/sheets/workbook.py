@@ -18,6 +18,8 @@ from decomix.errors import InputError, listing, unknown_name
 
 
 class WorkbookSheet(FrameSheet):
+    _worksheet: str
+
     def __init__(self, path: Path, worksheet: str | None, decimal: str | None) -> None:
         try:
             import fastexcel
@@ -27,18 +29,21 @@ class WorkbookSheet(FrameSheet):
         try:
             _check_size(path)
             self._book = fastexcel.read_excel(path.read_bytes())
-            names = self._book.sheet_names
+            names, head = self._book.sheet_names, pl.DataFrame()
             if worksheet is not None and worksheet not in names:
                 raise InputError(f"{path}: {unknown_name('worksheet', worksheet, names)}")
-            self._worksheet = worksheet or names[0]
-            head = self._load(n_rows=HEAD_ROWS, dtypes="string")
-        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, IndexError, RuntimeError) as error:
+            for self._worksheet in [worksheet] if worksheet else names:
+                head = self._load(n_rows=HEAD_ROWS, dtypes="string")
+                if min(head.shape) > 1:  # Not a cover sheet.
+                    break
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise InputError(f"{path}: it is not an Excel workbook, or it is damaged") from error
         self._top = [clean_names([cell or "" for cell in row]) for row in head.rows()]
         if not self._top:
-            raise InputError(f"{path}: the worksheet {self._worksheet!r} is empty")
+            raise InputError(f"{path}: the worksheet is empty")
         if worksheet is None and len(names) > 1:
-            self.notes = (f"Read the worksheet {names[0]!r}; `worksheet` chooses another: {listing(names[1:])}.",)
+            others = listing(name for name in names if name != self._worksheet)
+            self.notes = (f"Read the worksheet {self._worksheet!r}; `worksheet` chooses another: {others}.",)
         self.move_header(find_header(self._top))
 
     def _load(self, **options: Any) -> pl.DataFrame:

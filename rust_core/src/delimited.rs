@@ -1,0 +1,303 @@
+//! Chosen columns of a block of delimited text. Unlike a general CSV reader it notices every ragged row,
+//! costs nothing extra for thousands of columns, and hands back the cells that are not plain numbers.
+
+use std::borrow::Cow;
+
+use crate::control::{Result, require};
+
+pub struct Layout<'a> {
+    pub separator: u8,
+    /// With none, only whole numbers are plain.
+    pub decimal: Option<u8>,
+    /// A row needs this many fields; beyond `width` it may only have empty ones.
+    pub named: usize,
+    pub width: usize,
+    pub text: &'a [usize],
+    pub numbers: &'a [usize],
+    /// In any letter case.
+    pub missing: &'a [String],
+    /// Leave out a row whose chosen cells repeat those of the row before.
+    pub distinct: bool,
+}
+
+#[derive(Default)]
+pub struct Rows<'a> {
+    /// The line on which each row starts, from 0. Empty rows are left out.
+    pub starts: Vec<usize>,
+    pub lines: usize,
+    /// Row by row; NaN is missing.
+    pub values: Vec<f64>,
+    pub text: Vec<Cow<'a, [u8]>>,
+    /// Cells that are neither plain numbers nor missing, by their place in `values`.
+    pub odd: Vec<(usize, Cow<'a, [u8]>)>,
+    /// The row at which reading stopped.
+    pub fault: Option<Fault>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Fault {
+    pub line: usize,
+    /// None where a quote is not closed.
+    pub fields: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Skip,
+    Number(usize),
+    Text(usize),
+}
+
+pub fn parse<'a>(block: &'a [u8], layout: &Layout) -> Result<Rows<'a>> {
+    let mut roles = vec![Role::Skip; layout.width];
+    let numbers = layout.numbers.iter().enumerate().map(|(place, &column)| (column, Role::Number(place)));
+    let text = layout.text.iter().enumerate().map(|(place, &column)| (column, Role::Text(place)));
+    for (column, role) in numbers.chain(text) {
+        require(matches!(roles.get(column), Some(Role::Skip)), "a column is out of range or asked for twice")?;
+        roles[column] = role;
+    }
+    let mut cursor = Cursor { bytes: block, at: 0, line: 0, separator: layout.separator };
+    let mut rows = Rows::default();
+    while cursor.at < block.len() {
+        if let Err(fault) = read_row(&mut cursor, layout, &roles, &mut rows) {
+            rows.fault = Some(fault);
+            break;
+        }
+    }
+    rows.lines = cursor.line;
+    Ok(rows)
+}
+
+fn read_row<'a>(
+    cursor: &mut Cursor<'a>,
+    layout: &Layout,
+    roles: &[Role],
+    rows: &mut Rows<'a>,
+) -> std::result::Result<(), Fault> {
+    let line = cursor.line;
+    let (first_value, first_text, first_odd) = (rows.values.len(), rows.text.len(), rows.odd.len());
+    rows.values.resize(first_value + layout.numbers.len(), f64::NAN);
+    rows.text.resize(first_text + layout.text.len(), Cow::Borrowed(&[]));
+    // `filled` counts the fields up to the last that is not empty.
+    let (mut fields, mut filled) = (0, 0);
+    loop {
+        let role = roles.get(fields).copied().unwrap_or(Role::Skip);
+        fields += 1;
+        if let Role::Number(place) = role
+            && let Some(value) = cursor.short_number(layout.decimal)
+        {
+            rows.values[first_value + place] = value;
+            filled = fields;
+        } else {
+            let field = cursor.field().ok_or(Fault { line, fields: None })?;
+            let cell = field.trim_ascii();
+            if !cell.is_empty() {
+                filled = fields;
+                match role {
+                    Role::Skip => {}
+                    Role::Text(place) => rows.text[first_text + place] = field,
+                    Role::Number(place) => match number(cell, layout) {
+                        Some(value) => rows.values[first_value + place] = value,
+                        None => rows.odd.push((first_value + place, field)),
+                    },
+                }
+            }
+        }
+        if !cursor.next_field() {
+            break;
+        }
+    }
+    if filled > 0 && (fields < layout.named || filled > layout.width) {
+        return Err(Fault { line, fields: Some(fields) });
+    }
+    let repeated = layout.distinct
+        && !rows.starts.is_empty()
+        && rows.odd.is_empty()
+        && repeats(&rows.text, layout.text.len(), |a, b| a == b)
+        && repeats(&rows.values, layout.numbers.len(), |a, b| a.to_bits() == b.to_bits());
+    if filled == 0 || repeated {
+        rows.values.truncate(first_value);
+        rows.text.truncate(first_text);
+        rows.odd.truncate(first_odd);
+    } else {
+        rows.starts.push(line);
+    }
+    Ok(())
+}
+
+/// Whether the last `width` cells are the same as those before them.
+fn repeats<T>(cells: &[T], width: usize, same: impl Fn(&T, &T) -> bool) -> bool {
+    let (before, last) = cells[cells.len() - 2 * width..].split_at(width);
+    before.iter().zip(last).all(|(a, b)| same(a, b))
+}
+
+fn number(cell: &[u8], layout: &Layout) -> Option<f64> {
+    let text = std::str::from_utf8(cell).ok()?;
+    let parsed = match layout.decimal {
+        Some(b'.') => text.parse().ok(),
+        _ if text.contains('.') => None,
+        Some(_) => text.replace(',', ".").parse().ok(),
+        None => text.parse().ok(),
+    };
+    parsed.or_else(|| layout.missing.iter().any(|word| word.eq_ignore_ascii_case(text)).then_some(f64::NAN))
+}
+
+struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    line: usize,
+    separator: u8,
+}
+
+impl<'a> Cursor<'a> {
+    fn ends_field(&self, at: usize) -> bool {
+        self.bytes.get(at).is_none_or(|&byte| byte == self.separator || byte == b'\n' || byte == b'\r')
+    }
+
+    /// The usual cell, in one pass: up to 15 digits, so that digits and divisor are exact and the quotient is
+    /// correctly rounded. The cursor moves only on success.
+    #[inline]
+    fn short_number(&mut self, decimal: Option<u8>) -> Option<f64> {
+        const POWERS: [f64; 16] =
+            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+        let negative = self.bytes.get(self.at) == Some(&b'-');
+        let start = self.at + usize::from(negative);
+        let (mut end, mut digits) = self.digits(start, 0);
+        let (whole, mut decimals) = (end - start, 0);
+        if decimal.is_some() && self.bytes.get(end).copied() == decimal {
+            let mark = end;
+            (end, digits) = self.digits(mark + 1, digits);
+            decimals = end - mark - 1;
+        }
+        if !(1..POWERS.len()).contains(&(whole + decimals)) || !self.ends_field(end) {
+            return None;
+        }
+        self.at = end;
+        let value = digits as i64 as f64 / POWERS[decimals];
+        Some(if negative { -value } else { value })
+    }
+
+    #[inline]
+    fn digits(&self, mut at: usize, mut value: u64) -> (usize, u64) {
+        while let Some(digit @ 0..=9) = self.bytes.get(at).map(|byte| byte.wrapping_sub(b'0')) {
+            value = value.wrapping_mul(10).wrapping_add(u64::from(digit));
+            at += 1;
+        }
+        (at, value)
+    }
+
+    /// The field without its quotes; None if they are not closed.
+    fn field(&mut self) -> Option<Cow<'a, [u8]>> {
+        while self.bytes.get(self.at) == Some(&b' ') {
+            self.at += 1;
+        }
+        if self.bytes.get(self.at) != Some(&b'"') {
+            return Some(Cow::Borrowed(self.bare()));
+        }
+        let mut field = Cow::Borrowed(self.up_to_quote()?);
+        while self.bytes.get(self.at) == Some(&b'"') {
+            let more = self.up_to_quote()?;
+            field.to_mut().push(b'"');
+            field.to_mut().extend_from_slice(more);
+        }
+        let breaks = field.iter().filter(|&&byte| byte == b'\n').count();
+        self.line += breaks;
+        match self.bare() {
+            [] => Some(field),
+            // What looked like the closing quote opens a field of a later row.
+            _ if breaks > 0 => None,
+            rest => Some(Cow::Owned([&field, rest].concat())),
+        }
+    }
+
+    /// From after the quote under the cursor to the next one, which is passed.
+    fn up_to_quote(&mut self) -> Option<&'a [u8]> {
+        let rest = &self.bytes[self.at + 1..];
+        let length = find(rest, [b'"'])?;
+        self.at += length + 2;
+        Some(&rest[..length])
+    }
+
+    fn bare(&mut self) -> &'a [u8] {
+        let rest = &self.bytes[self.at..];
+        let length = find(rest, [self.separator, b'\n', b'\r']).unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
+    }
+
+    /// Pass a separator (true) or the end of the line (false).
+    #[inline]
+    fn next_field(&mut self) -> bool {
+        let Some(&byte) = self.bytes.get(self.at) else { return false };
+        self.at += 1;
+        if byte == self.separator {
+            return true;
+        }
+        self.at += usize::from(byte == b'\r' && self.bytes.get(self.at) == Some(&b'\n'));
+        self.line += 1;
+        false
+    }
+}
+
+/// The first of the `wanted` bytes, searched for eight at a time.
+#[inline]
+fn find<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, &word) in words.iter().enumerate() {
+        let differences = wanted.map(|byte| u64::from_le_bytes(word) ^ (ONES * u64::from(byte)));
+        let zero_bytes = differences.iter().fold(0, |found, x| found | (x.wrapping_sub(ONES) & !x)) & (ONES << 7);
+        if zero_bytes != 0 {
+            return Some(8 * index + zero_bytes.trailing_zeros() as usize / 8);
+        }
+    }
+    tail.iter().position(|byte| wanted.contains(byte)).map(|place| 8 * words.len() + place)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn layout(missing: &[String]) -> Layout<'_> {
+        let (text, numbers) = (&[0], &[2, 1]);
+        Layout { separator: b',', decimal: Some(b'.'), named: 3, width: 3, text, numbers, missing, distinct: false }
+    }
+
+    #[test]
+    fn quotes_gaps_and_empty_rows() {
+        let rows = parse(b"\"a \"\"b\"\",\nc\",1.5,na\r\n,,\n\nd, -2e1 ,x,\n", &layout(&["NA".into()])).unwrap();
+        assert_eq!(rows.text, [b"a \"b\",\nc".as_slice(), b"d"]);
+        assert_eq!((rows.starts, rows.lines, rows.fault), (vec![0, 4], 5, None));
+        assert!(rows.values[0].is_nan());
+        assert_eq!((rows.values[1], rows.values[3]), (1.5, -20.0));
+        assert_eq!(rows.odd, [(2, Cow::Borrowed(b"x".as_slice()))]);
+    }
+
+    #[test]
+    fn faults_name_their_line() {
+        for (text, fields) in [("b,1\n", Some(2)), ("b,1,2,3", Some(4)), ("\"b,1,2\n\"c\",1,2\n", None)] {
+            let block = format!("a,1,2\n{text}");
+            assert_eq!(parse(block.as_bytes(), &layout(&[])).unwrap().fault, Some(Fault { line: 1, fields }));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn numbers_are_correctly_rounded(cell in r"-?[0-9]{1,12}(\.[0-9]{0,12})?(e-?[0-9]{1,2})?") {
+            let block = format!("a,{cell},0");
+            let rows = parse(block.as_bytes(), &layout(&[])).unwrap();
+            prop_assert_eq!(rows.values[1].to_bits(), cell.parse::<f64>().unwrap().to_bits());
+        }
+
+        #[test]
+        fn any_text_gives_whole_rows_or_a_fault(block in "[\",\r\n 1.a-]{0,60}", distinct: bool) {
+            let rows = parse(block.as_bytes(), &Layout { distinct, ..layout(&[]) }).unwrap();
+            prop_assert!(rows.fault.is_some() || rows.values.len() == 2 * rows.starts.len());
+        }
+    }
+}
