@@ -75,6 +75,8 @@ fn read_row<'a>(
     rows: &mut Rows<'a>,
 ) -> std::result::Result<(), Fault> {
     let line = cursor.line;
+    // A decimal comma between commas can only be inside quotes.
+    let bare_decimal = layout.decimal.filter(|&mark| mark != layout.separator);
     let (first_value, first_text, first_odd) = (rows.values.len(), rows.text.len(), rows.odd.len());
     rows.values.resize(first_value + layout.numbers.len(), f64::NAN);
     rows.text.resize(first_text + layout.text.len(), Cow::Borrowed(&[]));
@@ -84,7 +86,7 @@ fn read_row<'a>(
         let role = roles.get(fields).copied().unwrap_or(Role::Skip);
         fields += 1;
         if let Role::Number(place) = role
-            && let Some(value) = cursor.short_number(layout.decimal)
+            && let Some(value) = cursor.short_number(bare_decimal)
         {
             rows.values[first_value + place] = value;
             filled = fields;

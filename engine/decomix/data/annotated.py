@@ -1,5 +1,7 @@
 """AnnData, in memory or as an .h5ad file. Its samples are rows."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,23 @@ from decomix.data.sheets.frames import pandas_text
 from decomix.data.table import Table
 from decomix.errors import InputError, listing, unknown_name
 
+# Given the matrix as stored (obs x var, perhaps sparse) and a table that has everything but values, it may return
+# a smaller table, so that single cells are never made dense.
+Pool = Callable[[Any, Table], Table | None]
+
 _SYMBOL_COLUMNS = ("genesymbol", "genesymbols", "symbol", "genename", "genenames", "featurename")
 
 
-def read_anndata(data: Any, what: str, options: TableOptions) -> Table:
+def read_anndata(data: Any, what: str, options: TableOptions, pool: Pool | None = None) -> Table:
     matrices = [*(["X"] if data.X is not None else []), *(["raw"] if data.raw is not None else []), *data.layers]
     layer = _choose(what, matrices, options)
     holder = data.raw if layer == "raw" else data
     matrix = holder.X if layer in ("X", "raw") else data.layers[layer]
-    limits.check_shape(what, *matrix.shape)
     matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
-    return _table(what, matrix, data.obs, holder.var, _note(layer, matrices), options)
+    return _filled(_described(what, data.obs, holder.var, options).noting(*_note(layer, matrices)), matrix, pool)
 
 
-def read_h5ad(path: Path, options: TableOptions) -> Table:
+def read_h5ad(path: Path, options: TableOptions, pool: Pool | None = None) -> Table:
     try:
         import h5py
         from anndata.io import read_elem
@@ -38,13 +43,15 @@ def read_h5ad(path: Path, options: TableOptions) -> Table:
             matrices = [name for name, place in places.items() if place in file]
             layer = _choose(str(path), matrices, options)
             stored = file[places[layer]]
-            limits.check_shape(str(path), *map(int, stored.attrs["shape"] if "shape" in stored.attrs else stored.shape))
-            parts = [read_elem(part) for part in (stored, file["obs"], file["raw/var" if layer == "raw" else "var"])]
-            return _table(str(path), parts[0], parts[1], parts[2], _note(layer, matrices), options)
+            if pool is None or "shape" not in stored.attrs:  # Only a sparse matrix has that attribute.
+                limits.check_shape(str(path), *map(int, stored.attrs.get("shape", getattr(stored, "shape", ()))))
+            matrix, obs, var = map(read_elem, (stored, file["obs"], file["raw/var" if layer == "raw" else "var"]))
+            described = _described(str(path), obs, var, options).noting(*_note(layer, matrices))
     except InputError:
         raise
     except Exception as error:  # h5py and anndata have no common error class.
         raise InputError(f"{path}: it is not an AnnData file, or it is damaged ({error})") from error
+    return _filled(described, matrix, pool)
 
 
 def _choose(source: str, matrices: list[str], options: TableOptions) -> str:
@@ -58,13 +65,24 @@ def _note(layer: str, matrices: list[str]) -> tuple[str, ...]:
     return (f"Read the matrix {layer}; `layer` chooses another: {listing(others)}.",) if others else ()
 
 
-def _table(source: str, matrix: Any, obs: Any, var: Any, notes: tuple[str, ...], options: TableOptions) -> Table:
-    if hasattr(matrix, "toarray"):
-        matrix.check_format(full_check=True)  # Damaged indices would write outside the array.
-        matrix = matrix.astype(np.float64).toarray()
-    values = np.asarray(matrix, dtype=np.float64).T
-    if values.shape != (len(var), len(obs)):
-        raise InputError(f"{source}: the matrix is {values.T.shape}, but obs and var describe {(len(obs), len(var))}")
+def _filled(table: Table, matrix: Any, pool: Pool | None) -> Table:
+    shape, sparse = (len(table.samples), len(table.genes)), hasattr(matrix, "toarray")
+    try:
+        if matrix.shape != shape or np.dtype(matrix.dtype).kind not in "fiub":
+            raise ValueError(f"it is {matrix.shape} of {matrix.dtype}, where obs and var describe {shape} numbers")
+        if sparse:
+            matrix.check_format(full_check=True)  # Damaged indices would write outside the array.
+    except ValueError as error:
+        raise InputError(f"{table.source}: the matrix is damaged: {error}") from error
+    if pool and (pooled := pool(matrix, table)) is not None:
+        return pooled
+    limits.check_shape(table.source, *shape)
+    if sparse:
+        return replace(table, values=matrix.astype(np.float64).tocsr().toarray(out=limits.allocate(table.source, *shape)).T)
+    return replace(table, values=np.asarray(matrix, dtype=np.float64).T)
+
+
+def _described(source: str, obs: Any, var: Any, options: TableOptions) -> Table:
     genes = pandas_text(var.index)
     if options.gene_column is not None:
         if options.gene_column not in var:
@@ -76,4 +94,4 @@ def _table(source: str, matrix: Any, obs: Any, var: Any, notes: tuple[str, ...],
     samples = clean_names(list(map(str, obs.index)))
     columns = {str(name): pandas_text(obs[name]) for name in obs.columns if name != "sample"}
     annotations = pl.DataFrame({"sample": samples} | columns) if columns else None
-    return Table(source, clean_text(genes), tuple(samples), values, annotations=annotations, notes=notes, format="h5ad")
+    return Table(source, clean_text(genes), tuple(samples), np.empty((0, 0)), annotations=annotations, format="h5ad")

@@ -31,7 +31,7 @@ class Cohort:
     summary: str
 
 
-COHORTS: Registry[Cohort] = Registry("cohort", __name__)
+COHORTS: Registry[Cohort] = Registry("cohort", __name__, group="decomix.cohorts")
 
 
 def cohort(
@@ -40,7 +40,7 @@ def cohort(
     """Register a function that returns a path, frame or Table. The first line of its docstring is its summary."""
 
     def register(load: Loader) -> Loader:
-        COHORTS.add(name, Cohort(name, load, assay, scale, truth, (load.__doc__ or "").strip().partition("\n")[0]))
+        COHORTS.declare(load, name, Cohort(name, load, assay, scale, truth, (load.__doc__ or "").strip().partition("\n")[0]))
         return load
 
     return register

@@ -82,7 +82,7 @@ def _types_in_columns(matrix: Matrix) -> bool:
     across, down = share(list(matrix.columns)), share(matrix.rows.to_list())
     if corner.startswith(("sample", "patient", "mixture", "donor")):
         return across >= down
-    return across >= 0.5 > down
+    return across >= 0.5 and across > down
 
 
 def _from_long(sheet: Sheet) -> Matrix:

@@ -3,6 +3,7 @@
 import functools
 import gzip
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ APPROVED, IDENTIFIER, PREVIOUS, RESPELLED, ALIAS = range(5)
 UNKNOWN = -1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Index:
     """Sorted by the hash of the name, which makes it small and ready to search as soon as it is read."""
 
@@ -38,8 +39,13 @@ class Index:
         return self.symbols.gather(rows), self.kinds[rows]
 
 
-@functools.cache
 def index() -> Index:
+    """Raises Unavailable if the table is not at hand."""
+    return _index(fetch(HGNC_FILE))
+
+
+@functools.cache
+def _index(_file: Path) -> Index:
     # polars may change its hash function, so a sample of it is part of the label.
     probe = pl.Series(["ENSG00000010610", "CD4"]).hash().to_numpy().sum()
     frame = derived(HGNC_FILE, f"hgnc-1-{probe:x}", _build)

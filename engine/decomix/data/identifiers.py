@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from decomix.data import hgnc
-from decomix.data.downloads import Unavailable, fetch
+from decomix.data.downloads import Unavailable
 from decomix.data.memo import remembered
 from decomix.data.table import Table
 from decomix.errors import listing
@@ -34,13 +34,16 @@ class Mapped:
     notes: tuple[str, ...] = ()
 
 
+def _index() -> hgnc.Index | None:
+    try:
+        return hgnc.index()
+    except Unavailable:
+        return None
+
+
 def mapping_available() -> bool:
     """Whether the HGNC table is at hand, after one attempt to download it."""
-    try:
-        fetch(hgnc.HGNC_FILE)
-    except Unavailable:
-        return False
-    return True
+    return _index() is not None
 
 
 def _share(names: pl.Series, pattern: str) -> float:
@@ -63,22 +66,22 @@ def kind_of_id(names: pl.Series) -> str | None:
 
 def map_names(names: pl.Series) -> Mapped:
     """Each name's approved symbol; a name that is unknown or ambiguous stays as it is."""
-    return _map_names(names, mapping_available())
+    return _map_names(names, _index())
 
 
 @remembered
-def _map_names(names: pl.Series, available: bool) -> Mapped:
-    if not available:
+def _map_names(names: pl.Series, index: hgnc.Index | None) -> Mapped:
+    if index is None:
         note = f"Identifier mapping was unavailable, so names match as written; `decomix data fetch {hgnc.HGNC_FILE}` gets it."
         return Mapped(_leading(_undo_dates(names)), (note,))
     if looks_like_mouse(names):
         return Mapped(
             _leading(names), ("The gene names look like a mouse's, so they were not mapped to human symbols.",)
         )
-    symbols, kinds = hgnc.index().look_up(names)
+    symbols, kinds = index.look_up(names)
     unknown = np.flatnonzero(kinds == hgnc.UNKNOWN)
     if len(odd := unknown[names.gather(unknown).str.contains(f"{_COMPOUND}|{_DATE}").to_numpy()]):
-        symbols = symbols.scatter(odd, _map_parts(_undo_dates(names.gather(odd))))
+        symbols = symbols.scatter(odd, _map_parts(_undo_dates(names.gather(odd)), index))
     if len(aliases := np.flatnonzero(kinds == hgnc.ALIAS)):
         # An alias is weak evidence: it may rename a row, but never merges two.
         guesses = symbols.gather(aliases)
@@ -104,7 +107,7 @@ def _leading(names: pl.Series) -> pl.Series:
     return names.str.replace(r"^([^;]+?)\s*;.*", "$1") if names.str.contains(";", literal=True).any() else names
 
 
-def _map_parts(names: pl.Series) -> pl.Series:
+def _map_parts(names: pl.Series, index: hgnc.Index) -> pl.Series:
     """The first known member of each group, such as `P04217-2;Q9NQ94`, `sp|P04217|A1BG_HUMAN` or `A1BG (1)`."""
     part = pl.col("part")
     parts = (
@@ -116,7 +119,7 @@ def _map_parts(names: pl.Series) -> pl.Series:
         .with_columns(part.str.strip_chars().str.replace(_SUFFIXED, "$1"))
         .collect()
     )
-    symbols, kinds = hgnc.index().look_up(parts["part"])
+    symbols, kinds = index.look_up(parts["part"])
     rows = parts["index"].to_numpy()
     # The tail of `my probe (2)` is no Entrez id; that of TCGA's `?|100130426` is.
     stray = parts["part"].str.contains(r"^\d+$") & ~names.str.contains(r"^[\d?]|\|\d+$").gather(rows)

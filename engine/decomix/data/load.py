@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from decomix.data.annotated import read_anndata, read_h5ad
+from decomix.data.annotated import Pool, read_anndata, read_h5ad
 from decomix.data.identifiers import name_genes
 from decomix.data.matrix import refuse_repeats
 from decomix.data.memo import remembered
@@ -38,11 +38,12 @@ def load_table(source: Source, options: TableOptions | None = None, *, need_scal
     return replace(table, notes=tuple(dict.fromkeys(table.notes)))
 
 
-def read_raw(source: Source, options: TableOptions, what: str = "the table") -> Table:
+def read_raw(source: Source, options: TableOptions, what: str = "the table", pool: Pool | None = None) -> Table:
+    """What the reader gives: genes may repeat or be null, and nothing is checked against the scale."""
     if is_instance(source, "anndata", "AnnData"):
-        return read_anndata(source, what, options)
+        return read_anndata(source, what, options, pool)
     if (path := as_path(source)) and (container(path) == "hdf5" or options.format == "h5ad"):
-        return read_h5ad(path, options)
+        return read_h5ad(path, options, pool)
     if options.format == "h5ad":
         raise InputError(f"{what}: the format h5ad needs a path or an AnnData, not {type(source).__name__}")
     return read_sheet(open_sheet(source, what, worksheet=options.worksheet, decimal=options.decimal), options)

@@ -40,13 +40,10 @@ def load_signature(
     scale: Scale | None = None,
 ) -> Signature:
     """`reference` also loads whole-genome profiles. `scale` is that of a user's matrix, linear by default."""
-    if isinstance(source, Signature):
-        signature = source
-    elif isinstance(source, str) and (named := find_named(source)):
-        return _load_named(
-            named, name or named.name, exact_genes, reference, data_places(), not exact_genes and mapping_available()
-        )
-    elif (path := as_path(source)) is None:
+    if known := source if isinstance(source, Signature) else isinstance(source, str) and find_named(source):
+        available = not exact_genes and mapping_available()
+        return _load_known(known, name or known.name, exact_genes, reference, data_places(), available)
+    if (path := as_path(source)) is None:
         signature = read_file(source, "custom", scale)
     elif isinstance(source, str) and not path.suffix and len(path.parts) < 2 and not path.exists():
         raise InputError(f"{unknown_name('signature', source, SIGNATURES)} (nor is there such a file)")
@@ -60,11 +57,12 @@ def load_signature(
 
 
 @functools.lru_cache(maxsize=32)
-def _load_named(
-    named: NamedSignature, name: str, exact_genes: bool, reference: bool, *_depends_on: object
+def _load_known(
+    known: NamedSignature | Signature, name: str, exact_genes: bool, reference: bool, *_depends_on: object
 ) -> Signature:
     """The same object each time, which lets the methods keep what they derive from it."""
-    return _named_as_tables_are(replace(named.loader(reference), name=name), exact_genes)
+    signature = known if isinstance(known, Signature) else known.loader(reference)
+    return _named_as_tables_are(replace(signature, name=name), exact_genes)
 
 
 def _named_as_tables_are(signature: Signature, exact_genes: bool) -> Signature:

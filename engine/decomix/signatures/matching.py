@@ -29,7 +29,7 @@ def match_genes(table: Table, signature: Signature, exact_genes: bool = False) -
     # Names such as C3 are the same in every species and may be all that is shared.
     cause = _mismatch(table, wanted, exact_genes) if 10 * found.sum() < len(wanted) else ""
     if cause or not found.any():
-        shared = f"only {found.sum()} genes" if found.any() else "no gene"
+        shared = f"only {found.sum()} gene(s)" if found.any() else "no gene"
         raise InputError(
             f"{table.source} and the signature {signature.name} share {shared}: the table has "
             f"{_examples(table.genes)} and the signature {_examples(wanted)}. {cause}".strip()

@@ -32,7 +32,7 @@ def read_gct(sheet: Sheet, options: TableOptions) -> Table:
         names = names[:-1]
     if len(names) != samples or not samples or not all(names):
         raise InputError(
-            f"{sheet.source}: line 2 promises {samples} samples, but the header names {sum(map(bool, names))}"
+            f"{sheet.source}: line 2 promises {samples} samples, but the header below it names {sum(map(bool, names))}"
         )
     cells = sheet.read(range(1 + described), range(1 + described, 1 + described + samples), skip=skip)
     if len(cells.values) != rows:

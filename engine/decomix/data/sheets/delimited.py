@@ -99,7 +99,8 @@ class TextSheet(Sheet):
             telling = end * (len(text) + len(numbers)) > _TELLING_VALUES
             limits.check_shape(self.source, expected if telling else end, len(text) + len(numbers))
             if end > len(values):  # Rows that are never written take no memory.
-                capacity = expected + expected // 4 if telling else min(expected + expected // 4, 200 * end)
+                most = expected * 2 if telling else max(end, 3 * _TELLING_VALUES // max(1, len(numbers)))
+                capacity = min(expected + expected // 4, most)
                 written, values = values[:rows], limits.allocate(self.source, capacity, len(numbers))
                 values[:rows] = written
             values[rows:end] = parsed.values.reshape(end - rows, len(numbers))

@@ -56,6 +56,8 @@ def find_header(rows: Sequence[Row]) -> int:
     used = sum(map(any, zip(*(row for row in rows if len(row) == width), strict=True)))
     above: list[int] = []
     for index, row in islice(enumerate(rows), _after_details(rows), None):
+        if len(row) == 1 and row[0].startswith("#"):
+            continue
         names = row if len(row) == width - 1 else row[1:]  # R leaves out the name of the first column.
         full = 2 * sum(map(bool, names)) > used - 1
         if (full or above) and len(row) > 1 and any(map(is_number, row)):
@@ -70,7 +72,7 @@ def find_header(rows: Sequence[Row]) -> int:
 def _after_details(rows: Sequence[Row]) -> int:
     """Where the table starts if export details (a name and a value on each line) and an empty row are above it."""
     for index, (row, following) in enumerate(pairwise(rows)):
-        if sum(map(bool, row)) > 2 or (any(row) and row[0] and is_label(row[0])):
+        if sum(map(bool, row)) > 2 or (any(row) and key(row[0]) and is_label(row[0])):
             break
         if not any(row) and any(following) and is_label(following[0]) and not any(map(is_number, following)):
             return index + 1
@@ -81,6 +83,8 @@ def column_names(header: Row, body: Sequence[Row]) -> Row:
     """One name for each field of the rows below, empty where the header has none."""
     named = max((index + 1 for index, name in enumerate(header) if name), default=0)
     width = usual_width(body)
+    if not named:
+        return [""] * max(1, width)
     rows = [row for row in body if len(row) == width]
     if named == width - 1 == len(header) and any(row[-1] for row in rows):
         # Under a name such as `gene`, numbers mean that the rows are too long, not that the header is short.
