@@ -27,7 +27,9 @@ def test_convert_needs_no_scale_and_no_download(write, tmp_path):
     assert (tmp_path / "new" / "out.tsv.gz").read_bytes()[:2] == b"\x1f\x8b"
 
 
-@pytest.mark.parametrize("flags", [["--format", "maxqaunt"], ["--scale", "linear"], ["--keep", "x"], ["--signature", "absent"]])
+@pytest.mark.parametrize(
+    "flags", [["--format", "maxqaunt"], ["--scale", "linear"], ["--keep", "x"], ["--signature", "absent"]]
+)
 def test_bad_input_exits_with_2_and_writes_nothing(write, tmp_path, flags):
     (tmp_path / "out.tsv").write_text("earlier")
     assert convert(write("gene|A\nCD4|-1\n"), "-o", tmp_path / "out.tsv", *flags).exit_code == 2

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 import numpy as np
 import polars as pl
 import pytest
-from cptac_seed import seed_cptac
 
+from cptac_seed import seed_cptac
 from decomix.data.cptac import CPTAC_COHORTS, load_cptac
 from decomix.data.options import TableOptions
 from decomix.errors import InputError, NotApplicable

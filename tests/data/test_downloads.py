@@ -70,7 +70,9 @@ def test_the_data_folder_comes_first_and_is_verified(served, tmp_path, monkeypat
     assert not served
 
 
-@pytest.mark.parametrize(("name", "cause"), [("changed.txt", "checksum"), ("gone.txt", "404"), ("silent.txt", "Timeout")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("changed.txt", "checksum"), ("gone.txt", "404"), ("silent.txt", "Timeout")]
+)
 def test_a_failure_is_tried_once_and_leaves_nothing(served, tmp_path, name, cause):
     for _ in range(2):
         with pytest.raises(Unavailable, match=cause):

@@ -233,7 +233,9 @@ def test_real_examples_against_their_text(shared, file):
     zero = np.nan if name in ("maxquant", "fragpipe") else 0
     candidates = {}
     for row in list(csv.DictReader(path.read_text().splitlines()[above:], delimiter="\t"))[below:]:
-        flags = [row.get(flag) for flag in ("Reverse", "Potential contaminant", "Only identified by site", "Contaminant")]
+        flags = [
+            row.get(flag) for flag in ("Reverse", "Potential contaminant", "Only identified by site", "Contaminant")
+        ]
         if {"+", "True"}.isdisjoint(flags) and not row.get("Protein", "").startswith("contam_"):
             gene = row[gene_column] if file == "spectronaut_long.tsv" else row[gene_column].split(";")[0]
             gene = "".join(re.findall(r"GN=(\S+)", row[gene_column])) or gene
@@ -263,7 +265,11 @@ PIECES = st.sampled_from(["", "|", "\n", "\r", '"', ",", ";", " ", "-", "0", "1e
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 3, 20, 200]), PIECES), min_size=1, max_size=4)
 
 
-@pytest.mark.parametrize(("load", "text", "name"), [*((read, report[1], "a.tsv") for report in REPORTS.values()), *OTHER_FILES], ids=[*REPORTS, *range(len(OTHER_FILES))])
+@pytest.mark.parametrize(
+    ("load", "text", "name"),
+    [*((read, report[1], "a.tsv") for report in REPORTS.values()), *OTHER_FILES],
+    ids=[*REPORTS, *range(len(OTHER_FILES))],
+)
 @settings(max_examples=30)
 @given(edits=EDITS)
 def test_a_mutated_file_gives_a_result_or_a_clean_error(tmp_path_factory, load, text, name, edits):

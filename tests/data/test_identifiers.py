@@ -97,19 +97,25 @@ def test_a_marker_lost_as_a_contaminant_is_named(small_hgnc, write):
 
 def test_the_endometrial_proteome_gives_the_same_estimates_under_any_identifier(shared):
     genes = pl.read_csv(shared / "data/hgnc/hgnc.tsv.gz", separator="\t", infer_schema=False)
-    proteome = pl.read_csv(shared / "data/cptac_ucec/protein_log2ratio.tsv.gz", separator="\t", null_values="NA")[:, :13]
+    proteome = pl.read_csv(shared / "data/cptac_ucec/protein_log2ratio.tsv.gz", separator="\t", null_values="NA")[
+        :, :13
+    ]
     written = pl.col(proteome.columns[0])
     previous = genes.select("symbol", name=pl.col("prev_symbol").str.split("|")).explode("name")
     previous = previous.filter(pl.col("name").is_unique(), ~pl.col("name").is_in(genes["symbol"].implode()))
     names = pl.concat([genes.select("symbol", name="symbol"), previous])
     accession = pl.col("uniprot_ids").str.split("|")
     single = genes.with_columns(accession).explode("uniprot_ids")
-    single = single.filter(pl.col("uniprot_ids").is_unique(), pl.col("symbol").is_unique(), pl.col("ensembl_gene_id").is_unique())
+    single = single.filter(
+        pl.col("uniprot_ids").is_unique(), pl.col("symbol").is_unique(), pl.col("ensembl_gene_id").is_unique()
+    )
     keys = names.join(single.drop_nulls(["uniprot_ids", "ensembl_gene_id"]), on="symbol")
     joined = proteome.with_columns(name=written).join(keys, on="name").filter(pl.col("symbol").is_unique())
     assert (joined["name"] != joined["symbol"]).sum() > 100
     estimates = [
-        decomix.deconvolve(joined.select(key, *proteome.columns[1:]), method="xcell", signature="LM7c", scale="log2-ratio").estimates
+        decomix.deconvolve(
+            joined.select(key, *proteome.columns[1:]), method="xcell", signature="LM7c", scale="log2-ratio"
+        ).estimates
         for key in ("symbol", "name", "ensembl_gene_id", "uniprot_ids")
     ]
     assert all(other.equals(estimates[0]) for other in estimates[1:])

@@ -36,7 +36,10 @@ def oversized(folder):
     yield "bomb.tsv.gz", f"over {limits.MAX_EXPANSION} times its size"
     (folder / "line.tsv.gz").write_bytes(gzip.compress(b"x" * 2**24) * 100)
     yield "line.tsv.gz", "a line is over the limit"
-    for name, size, message in (("huge", limits.MAX_TEXT_BYTES + 1, "size limit"), ("many", 2**33, "over the limit of 2,000")):
+    for name, size, message in (
+        ("huge", limits.MAX_TEXT_BYTES + 1, "size limit"),
+        ("many", 2**33, "over the limit of 2,000"),
+    ):
         with (folder / name).open("wb") as sparse:
             sparse.write(header + row * 12_000)
             sparse.truncate(size)
@@ -57,7 +60,12 @@ def oversized(folder):
 def test_oversized_input_is_refused_under_a_memory_cap(tmp_path):
     pytest.importorskip("anndata")
     expected = dict(oversized(tmp_path))
-    done = subprocess.run([sys.executable, "-c", CAPPED, *(tmp_path / name for name in expected)], capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        [sys.executable, "-c", CAPPED, *(tmp_path / name for name in expected)],
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
     for name in expected:
         (tmp_path / name).unlink()
     assert done.returncode == 0, done.stderr

@@ -43,7 +43,7 @@ SAVED_AGAIN = {
     "padding": CLEAN.replace("|", " | "),
     "total": CLEAN + "Total|4.5|2000.75\n",
     "tallies": CLEAN + "__no_feature|9|9\n",
-    "annotations": "gene|Entrez_Gene_Id|note|S1|S2\nCD4|920|a 5\" b|1.5|2000.25\nCD8A|925|c||0\nMS4A1|931||3|0.5\n",
+    "annotations": 'gene|Entrez_Gene_Id|note|S1|S2\nCD4|920|a 5" b|1.5|2000.25\nCD8A|925|c||0\nMS4A1|931||3|0.5\n',
     "genes last": "S1|S2|gene\n1.5|2000.25|CD4\n|0|CD8A\n3|0.5|MS4A1\n",
     "samples in rows": "sample|CD4|CD8A|MS4A1\nS1|1.5||3\nS2|2000.25|0|0.5\n",
     **{word: CLEAN.replace("||", f"|{word}|") for word in ("NA", "NaN", "n/a", "#N/A", "-Inf", '""')},

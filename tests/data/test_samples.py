@@ -32,7 +32,9 @@ def test_a_sheet_annotates_filters_renames_and_groups(write):
         return load_table(TABLE, TableOptions(sample_sheet=write(SHEET), **options))
 
     assert load().annotations["Group"].to_list() == ["tumour", "tumour", "normal", None]
-    assert load(keep={"group": "tumour"}, rename_by="name").to_frame().to_dicts() == [{"gene": "CD4", "one": 100, "two": 300}]
+    assert load(keep={"group": "tumour"}, rename_by="name").to_frame().to_dicts() == [
+        {"gene": "CD4", "one": 100, "two": 300}
+    ]
     grouped = load(group_by="group")
     assert grouped.to_frame().to_dicts() == [{"gene": "CD4", "tumour": 200, "normal": None, "c": 7}]
     assert grouped.annotations["name"].to_list() == [None, "three", None]

@@ -78,7 +78,9 @@ def _filled(table: Table, matrix: Any, pool: Pool | None) -> Table:
         return pooled
     limits.check_shape(table.source, *shape)
     if sparse:
-        return replace(table, values=matrix.astype(np.float64).tocsr().toarray(out=limits.allocate(table.source, *shape)).T)
+        return replace(
+            table, values=matrix.astype(np.float64).tocsr().toarray(out=limits.allocate(table.source, *shape)).T
+        )
     return replace(table, values=np.asarray(matrix, dtype=np.float64).T)
 
 

@@ -40,7 +40,9 @@ def cohort(
     """Register a function that returns a path, frame or Table. The first line of its docstring is its summary."""
 
     def register(load: Loader) -> Loader:
-        COHORTS.declare(load, name, Cohort(name, load, assay, scale, truth, (load.__doc__ or "").strip().partition("\n")[0]))
+        COHORTS.declare(
+            load, name, Cohort(name, load, assay, scale, truth, (load.__doc__ or "").strip().partition("\n")[0])
+        )
         return load
 
     return register

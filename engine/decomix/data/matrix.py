@@ -87,7 +87,9 @@ def distinct_cell_types(source: str, labels: pl.Series) -> tuple[str, ...]:
     for name in labels.drop_nulls().unique(maintain_order=True):
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
         if (other := spellings.setdefault(plain, name)) != name:
-            raise InputError(f"{source}: the cell types {other!r} and {name!r} differ only in spelling; write them alike")
+            raise InputError(
+                f"{source}: the cell types {other!r} and {name!r} differ only in spelling; write them alike"
+            )
     return tuple(spellings.values())
 
 
@@ -114,7 +116,9 @@ def holds_words(sheet: Sheet, column: int) -> bool:
     if column == 0:
         return _mostly_words(cells[:20]) or _mostly_words(cells)
     # "1 234" and "<0.5" are numbers gone wrong, which deserve a message.
-    return not any(map(is_number, cells)) and any(not is_missing(cell) and any(map(str.isalpha, cell)) for cell in cells)
+    return not any(map(is_number, cells)) and any(
+        not is_missing(cell) and any(map(str.isalpha, cell)) for cell in cells
+    )
 
 
 def _mostly_words(cells: list[str]) -> bool:

@@ -32,7 +32,9 @@ class TableOptions(BaseModel):
         default=None, description="The decimal mark, where numbers such as 1,234 leave it open."
     )
     layer: str | None = Field(default=None, description="The matrix of an AnnData: X, raw or the name of a layer.")
-    worksheet: str | None = Field(default=None, description="The sheet of a workbook; by default the first with a table.")
+    worksheet: str | None = Field(
+        default=None, description="The sheet of a workbook; by default the first with a table."
+    )
     keep_contaminants: bool = Field(
         default=False, description="Keep rows flagged as contaminants, some of which are real tissue proteins."
     )

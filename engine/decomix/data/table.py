@@ -53,7 +53,13 @@ class Table:
 
 def take_rows(values: Floats, rows: Indices) -> Floats:
     """Copy rows, keeping the memory order: gathering across the grain is several times slower."""
-    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
+    return (
+        values.T.take(rows, axis=1).T
+        if values.flags.f_contiguous
+        else values.take(rows, axis=0)
+        if values.flags.c_contiguous
+        else values[rows]
+    )
 
 
 @remembered

@@ -11,8 +11,8 @@ from decomix.data.matrix import Matrix, distinct_cell_types, read_matrix, refuse
 from decomix.data.options import TableOptions
 from decomix.data.readers.plain import genes_in_columns
 from decomix.data.sheets import layout
-from decomix.data.sheets.cells import clean_names, is_number, key
 from decomix.data.sheets.blocks import blocks, lines_of
+from decomix.data.sheets.cells import clean_names, is_number, key
 from decomix.data.sheets.opening import Source, as_path, container, is_instance, open_sheet
 from decomix.data.sheets.sheet import Sheet
 from decomix.data.table import positions
@@ -38,7 +38,11 @@ def read_file(source: Source, name: str, scale: Scale | None = None) -> Signatur
         return _read_pairs(sheet, name)
     if sheet.seek_header(lambda keys: not keys.isdisjoint(_CELL_TYPE) and not keys.isdisjoint(_GENE)):
         return _read_markers(sheet, name)
-    if not sheet.only_numbers and sheet.body and not any(cell[:1].isdigit() or is_number(cell) for row in sheet.body for cell in row):
+    if (
+        not sheet.only_numbers
+        and sheet.body
+        and not any(cell[:1].isdigit() or is_number(cell) for row in sheet.body for cell in row)
+    ):
         raise InputError(
             f"{sheet.source}: it holds no numbers, and a marker list needs the columns cell_type and gene "
             f"(or up, down and gene); its columns are {listing(sheet.header, 8)}"

@@ -88,7 +88,9 @@ class TextSheet(Sheet):
         self._first_cells = pl.Series(first, dtype=pl.String)
         self._decimal = self._decimal or decimal_mark(self._first_cells, self.separator)
         named = max((index + 1 for index, name in enumerate(self.header) if name), default=1)
-        request = _Request(ord(self.separator), None, named, len(self.header), [*text], [*numbers], [*MISSING], distinct)
+        request = _Request(
+            ord(self.separator), None, named, len(self.header), [*text], [*numbers], [*MISSING], distinct
+        )
         labels, values, rows = [pl.Series(dtype=pl.String)], np.empty((0, len(numbers))), 0
         line = self._last_lines[self._header_row] + skip
         for parsed, share in self._parsed_blocks(request, line):
@@ -118,7 +120,9 @@ class TextSheet(Sheet):
             return request._replace(decimal={"point": ord("."), "comma": ord(",")}.get(self._decimal or ""))
 
         with ThreadPoolExecutor(_PARSERS) as pool:
-            started = ((pool.submit(parse_rows, block, with_mark()), share) for block, share in blocks_after(self.path, line))
+            started = (
+                (pool.submit(parse_rows, block, with_mark()), share) for block, share in blocks_after(self.path, line)
+            )
             pending = deque(islice(started, 2 * _PARSERS))
             while pending:
                 parsed, share = pending.popleft()
