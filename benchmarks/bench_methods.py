@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import THREADS, Row, best_time, main, peer_times, shared
 from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
 import decomix
 from decomix import _core
+from harness import THREADS, Row, best_time, main, peer_times, shared
 
 IOBRX = """
 import iobrx, pandas as pd

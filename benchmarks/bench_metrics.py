@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from harness import THREADS, Row, best_time, main
 from scipy import stats
 from scipy.spatial import distance
 
 from decomix.metrics import METRICS, compare
+from harness import THREADS, Row, best_time, main
 
 
 def shares(values):

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bench_methods import IOBRX_SSGSEA, iobrx, ours
-from harness import THREADS, Row, best_time, main
 
 import decomix
+from bench_methods import IOBRX_SSGSEA, iobrx, ours
 from decomix.signatures.load import load_signature, signature_genes
+from harness import THREADS, Row, best_time, main
 
 GENES, SIGNATURE_GENES = 3000, 600
 # Samples, cell types, share of values missing.

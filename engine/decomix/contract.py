@@ -94,7 +94,7 @@ def _shape(trial: _Trial) -> tuple[bool, str]:
 def _kind(trial: _Trial) -> tuple[bool, str]:
     kind, values = trial.result.kind, trial.result.values
     if kind == "score":
-        return np.isfinite(values).all(), "scores need only be finite"
+        return bool(np.isfinite(values).all()), "scores need only be finite"
     sums = values.sum(axis=0)
     least_sum = 1 - ROUNDING if kind == "share" else 0
     passed = (

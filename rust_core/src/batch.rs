@@ -30,8 +30,9 @@ pub fn map_columns<State>(
             let columns = table.slice(s![.., first..first + out.len() / width]);
             let columns = columns.reversed_axes().to_slice().unwrap_or_else(|| transpose(columns, buffer));
             for (offset, (column, out)) in columns.chunks_exact(height).zip(out.chunks_exact_mut(width)).enumerate() {
-                cancel.check()?;
                 work(state, first + offset, column, out);
+                // Afterwards, because `work` may have given up early for this reason.
+                cancel.check()?;
             }
             Ok(())
         },

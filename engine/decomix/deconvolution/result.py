@@ -53,9 +53,9 @@ class Deconvolution:
     def diagnostics(self) -> pl.DataFrame:
         """One row a sample: `status`, `reason`, `genes`, the method's statistics, and `markers: <type>`."""
         null, evidence = np.isnan(self.values), self.evidence
-        failed = null.all(axis=0)
+        failed = np.asarray(null.all(axis=0))
         partial = null[~null.all(axis=1)].any(axis=0)
-        unobserved = (evidence.observed[evidence.measured > 0] == 0).any(axis=0)
+        unobserved = evidence.observed[evidence.measured > 0].min(axis=0) == 0
         reasons: list[str | None] = [None] * len(self.samples)
         for column in np.flatnonzero(failed | partial).tolist():
             lacking = unobserved[column] and not failed[column]
@@ -75,7 +75,7 @@ class Deconvolution:
     @cached_property
     def coverage(self) -> pl.DataFrame:
         """One row a cell type of the signature: `markers`, `measured`, and the `reason` if it is null throughout."""
-        measured, null = self.evidence.measured, np.isnan(self.values).all(axis=1)
+        measured, null = self.evidence.measured, np.asarray(np.isnan(self.values).all(axis=1))
         reasons = [
             self.failed_types.get(row, NO_ESTIMATE if count else "no marker was measured") if null[row] else None
             for row, count in enumerate(measured)

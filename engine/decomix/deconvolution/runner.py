@@ -17,7 +17,6 @@ from decomix.signatures.matching import match_genes
 from decomix.signatures.signature import Signature
 from decomix.vocabulary import Floats
 
-
 Model = TypeVar("Model", bound=BaseModel)
 
 

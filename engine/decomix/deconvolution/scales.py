@@ -61,7 +61,7 @@ class Conversion:
         values = self.table.values
         if self.complete:
             gaps = np.isnan(take_rows(values, rows))
-            observed: Flags = ~gaps[:, ~gaps.all(axis=0)].any(axis=1)
+            observed: Flags = np.count_nonzero(gaps[:, ~gaps.all(axis=0)], axis=1) == 0
         else:
             # Most genes are settled by the first few samples.
             observed = ~np.isnan(values[rows, 0])

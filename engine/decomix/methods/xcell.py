@@ -67,7 +67,7 @@ def _without_spillover(scores: Floats, spill: Floats, context: Context) -> Float
         groups.setdefault(pattern.tobytes(), []).append(sample)
     for samples in groups.values():
         types = np.flatnonzero(known[:, samples[0]])
-        block = np.ix_(types, samples)
+        block = np.ix_(types, np.array(samples))
         corrected[block] = _core.nnls(spill[np.ix_(types, types)], scores[block], context)[:, :-2].T
     return corrected
 

@@ -82,7 +82,7 @@ def compare(
     if by == "cell_type" and not chosen.by_cell_type:
         raise InputError(f"{metric} compares the compositions of samples, so it has no value by cell type")
     try:
-        left, right = (np.require(values, np.float64, "AE") for values in (a, b))
+        left, right = (np.require(values, np.float64, ["ALIGNED", "ENSUREARRAY"]) for values in (a, b))
     except (TypeError, ValueError) as error:
         raise InputError(f"compare needs two arrays of numbers: {error}") from None
     if left.ndim != 2 or left.shape != right.shape:
