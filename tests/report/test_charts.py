@@ -105,6 +105,13 @@ def test_categories_keep_the_order_of_their_first_row():
     assert view["layer"][0]["encoding"]["x"]["scale"]["domain"] == ["100", "20", "0.5"]
 
 
+def test_panels_of_different_rows_are_not_padded_with_each_others():
+    data = {"panel": ["1", "1", "2", "2"], "type": list("abcd"), "g": ["g"] * 4, "v": [1.0, 2, 3, 4]}
+    drawing = draw(figure("heatmap", data, x="g", y="type", color="v", panels="panel"))
+    assert drawing.view["resolve"]["scale"] == {"y": "independent"}
+    assert "Grey" not in drawing.caption
+
+
 def test_too_many_colours_become_panels():
     data = crossed(kind=[f"type {index}" for index in range(20)], dose=[1, 2]).with_columns(v=pl.col("dose"))
     view = draw(figure("lines", data, x="dose", y="v", color="kind")).view

@@ -32,6 +32,11 @@ def test_the_strongest_finding_comes_first(tmp_path, strongest):
     assert ("Agreement is not accuracy" in header) == (expected.evidence == "agreement")
 
 
+def test_a_leaderboard_that_opens_the_page_is_not_repeated(tmp_path):
+    other = findings("other", ranked=["a", "b"])
+    assert page(tmp_path, STUDIES[1], STUDIES[0], other).count('class="board"') == 2
+
+
 def test_a_run_with_nothing_to_show_still_has_a_report(tmp_path):
     text = page(tmp_path, coverage=pl.DataFrame(), jobs=run()["jobs"].clear(), notes={})
     assert "ranks no method" in text

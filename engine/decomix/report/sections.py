@@ -62,7 +62,7 @@ def coverage_table(coverage: pl.DataFrame) -> pl.DataFrame:
 
 
 def coverage_figures(coverage: pl.DataFrame) -> list[Figure]:
-    """A heat map for each of the first signatures. The table has them all."""
+    """A heat map for each of the first signatures that lost a marker. The table has them all."""
     if coverage.is_empty():
         return []
     shares = coverage.select(
@@ -71,6 +71,7 @@ def coverage_figures(coverage: pl.DataFrame) -> list[Figure]:
         pl.col("cell_type").alias("cell type"),
         (100 * pl.col("measured") / pl.col("markers")).alias("% measured"),
     )
+    incomplete = shares.filter(pl.col("% measured") < 100)["signature"].unique(maintain_order=True)
     return [
         Figure(
             name=name,
@@ -82,7 +83,7 @@ def coverage_figures(coverage: pl.DataFrame) -> list[Figure]:
             y="dataset and method",
             color="% measured",
         )
-        for name in shares["signature"].unique(maintain_order=True).head(_MOST_COVERAGE_FIGURES)
+        for name in incomplete.head(_MOST_COVERAGE_FIGURES)
     ]
 
 

@@ -40,7 +40,7 @@ CONFIG: dict[str, Any] = {
     "aria": False,
     "view": {"stroke": None},
     "axis": _TITLES | _LABELS | {"domainColor": RULE, "tickColor": RULE, "gridColor": "#eceef1", "titleLimit": 420},
-    "axisBand": {"ticks": False, "labelPadding": 6, "domain": False},
+    "axisBand": {"maxExtent": 2 * LONGEST_LABEL, "ticks": False, "labelPadding": 6, "domain": False},
     "axisQuantitative": {"labelColor": MUTED, "labelFontSize": 10, "tickSize": 3, "labelSeparation": 4},
     "legend": _TITLES | _LABELS | {"titleLimit": LONGEST_LABEL, "symbolOpacity": 1},
     "header": _TITLES | _LABELS | {"labelFontWeight": "bold", "labelPadding": 5, "titlePadding": 4},

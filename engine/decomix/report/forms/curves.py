@@ -121,7 +121,9 @@ def _densities(plot: Plot) -> pl.DataFrame:
     x = pl.col("x")
     keys = plot.present(*FACETS, "color")
     quartile_spread = (x.quantile(0.75, "linear") - x.quantile(0.25, "linear")) / 1.34
-    spread = pl.when(pl.col("quartiles") > 0).then(pl.min_horizontal("deviation", "quartiles")).otherwise("deviation")
+    # The quartiles of a few values can lie so close that the curve is all spikes.
+    robust = (pl.col("quartiles") > 0) & (pl.col("n") >= 20)
+    spread = pl.when(robust).then(pl.min_horizontal("deviation", "quartiles")).otherwise("deviation")
     groups = (
         plot.data.drop_nulls("x")
         .group_by(keys or pl.lit(0), maintain_order=True)

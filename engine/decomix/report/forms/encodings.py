@@ -21,7 +21,7 @@ _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross
 def number(
     plot: Plot, channel: Channel, pixels: int, *, field: str | None = None, role: str | None = None, zero: bool = False
 ) -> Position:
-    """A numeric position along `pixels`, titled after `role`. Both `field` and `role` default to the channel's letter."""
+    """A numeric position along `pixels`, titled after `role`. That and `field` default to the channel's letter."""
     return _POSITIONS[channel](
         field=field or channel,
         type="quantitative",
@@ -31,8 +31,11 @@ def number(
     )
 
 
-def band(plot: Plot, channel: Channel, role: str, step: float, *, titled: bool = True) -> Position:
-    """A categorical position. Labels are turned where they would collide, and left out where they still would."""
+def band(plot: Plot, channel: Channel, role: str, step: float, *, titled: bool = True, shared: bool = True) -> Position:
+    """A categorical position. Labels are turned where they would collide, and left out where they still would.
+
+    Unless it is `shared`, each panel has only its own categories, in the order of the data.
+    """
     names = plot.names(role)
     turned = channel == "x" and text_width(names) > step - 4
     axis = alt.Axis(
@@ -41,7 +44,8 @@ def band(plot: Plot, channel: Channel, role: str, step: float, *, titled: bool =
         labelAngle=0 if not turned else -45 if step >= 18 else -90,
         labelExpr=SHORTENED,
     )
-    return _POSITIONS[channel](field=role, type="nominal", scale=alt.Scale(domain=names), axis=axis)
+    scale = alt.Scale(domain=names) if shared else alt.Scale()
+    return _POSITIONS[channel](field=role, type="nominal", scale=scale, axis=axis, sort=None)
 
 
 def _coloured(plot: Plot) -> bool:

@@ -18,20 +18,24 @@ def heatmap(plot: Plot) -> Chart:
     plot.keep(shorter, 100, spread=True)
     plot.keep(longer, min(max(tiles // plot.count(shorter), 70), 600), spread=True)
     across, down = plot.count("x"), plot.count("y")
+    # Panels that share few rows, such as those of different signatures, each get their own.
+    own = (fullest := _most_in_a_panel(plot, "y")) < 0.7 * down
+    down = fullest if own else down
     margin = text_width(plot.names("y")) + 30
     widest = room(plot, margin)
     least = min(across * (34 if across <= 8 else 13), widest)
     labels = text_width(plot.names("x")) + 6
     roomy = across * (labels if 52 < labels <= 80 else 52)
-    layout = lay_out(plot, least=max(least, 70), most=min(max(roomy, 70), widest), margin=margin)
+    layout = lay_out(plot, least=max(least, 70), most=min(max(roomy, 70), widest), margin=margin, own_axis=margin * own)
     plot.average(plot.present(*FACETS, "x", "y"), "color")
-    if plot.data["color"].count() < across * down * plot.panel_count:
+    rows = plot.data.n_unique(plot.present(*FACETS, "y")) if own else down * plot.panel_count
+    if plot.data["color"].count() < across * rows:
         plot.notes.append("Grey cells have no value.")
-    plot.data = plot.data.drop_nulls("color")
+    plot.data = plot.data.drop_nulls("color").sort("y", maintain_order=True)
 
     step = layout.width / across
     height = down * (30 if down <= 8 else 19 if down <= 30 else 13) if down <= 150 else 600
-    base = alt.Chart().encode(band(plot, "x", "x", step), band(plot, "y", "y", height / down))
+    base = alt.Chart().encode(band(plot, "x", "x", step), band(plot, "y", "y", height / down, shared=not own))
     low, high = plot.data.select(low=pl.col("color").min(), high=pl.col("color").max()).row(0)
     if plot.figure.diverging:
         # Correlations get one scale in every figure.
@@ -40,9 +44,14 @@ def heatmap(plot: Plot) -> Chart:
         dark = f"abs(datum.color) > {0.62 * reach}"
     else:
         low = min(low, 0) if low < 0.8 * high or low == high else low
-        scale = alt.Scale(scheme="viridis", domain=[low, high if high > low else low + 1])
+        scale = alt.Scale(scheme="viridis", nice=True, domain=[low, high if high > low else low + 1])
         dark = f"datum.color <= {low + 0.6 * (high - low)}"
-    legend = alt.Legend(title=plot.titles["color"], gradientLength=120, format=".3~g", titleLimit=LEGEND_WIDTH + 60)
+    legend = alt.Legend(
+        title=plot.titles["color"],
+        gradientLength=min(max(height, 60), 120),
+        format=".3~g",
+        titleLimit=LEGEND_WIDTH + 60,
+    )
     tip, outline = tooltip(plot, "x", "y", "color"), int(min(step, height / down) >= LEAST_LABELLED)
     cells = base.mark_rect(stroke="#eceef1", strokeWidth=outline, tooltip=tip)
     layers = [cells.encode(alt.Color(field="color", type="quantitative", scale=scale, legend=legend))]
@@ -52,7 +61,9 @@ def heatmap(plot: Plot) -> Chart:
         values = base.mark_text(fontSize=10, color=alt.ExprRef(f"{dark} ? 'white' : '{INK}'"), tooltip=tip)
         layers.append(values.encode(alt.Text(field="color", type="quantitative", format=digits)))
     view = alt.LayerChart(layer=layers, height=height, view=alt.ViewBackground(fill=ABSENT))
-    return in_panels(plot, view, layout, own_axes="x" if plot.count("panel") > layout.columns else "")
+    return in_panels(
+        plot, view, layout, own_scales="y" * own, own_axes="x" if plot.count("panel") > layout.columns else ""
+    )
 
 
 def stacked(plot: Plot) -> Chart:
@@ -62,7 +73,7 @@ def stacked(plot: Plot) -> Chart:
     # Panels hold either the same samples (several methods) or each their own (several cohorts).
     repeats = plot.data.n_unique(plot.present(*FACETS, "x")) / plot.count("x")
     plot.keep("x", min(max(int(_MOST_TILES / plot.count("color") / repeats), 30), 1000), spread=True)
-    samples = plot.data.group_by(plot.present(*FACETS) or pl.lit(0)).agg(pl.col("x").n_unique())["x"].sort()[-1]
+    samples = _most_in_a_panel(plot, "x")
     widest = room(plot, 50)
     layout = lay_out(plot, least=min(max(samples * 12, 130), widest), most=min(max(samples * 44, 130), widest))
     plot.average(plot.present(*FACETS, "x", "color"), "y")
@@ -74,9 +85,8 @@ def stacked(plot: Plot) -> Chart:
         top=pl.col("y").fill_null(0).cum_sum().over(plot.present(*FACETS, "x"))
     )
     own, height = samples < plot.count("x"), 300 if plot.panel_count == 1 else 170
-    x, y = band(plot, "x", "x", step), number(plot, "y", height, field="top", zero=True)
-    domain = alt.Undefined if own else plot.names("x")
-    x["scale"], x["sort"] = alt.Scale(domain=domain, paddingInner=0.12 * (step >= 6), paddingOuter=0), None
+    x, y = band(plot, "x", "x", step, shared=not own), number(plot, "y", height, field="top", zero=True)
+    x["scale"].paddingInner, x["scale"].paddingOuter = 0.12 * (step >= 6), 0
     y["scale"].nice = False
     bars = (
         alt.Chart()
@@ -86,6 +96,10 @@ def stacked(plot: Plot) -> Chart:
         .transform_calculate(bottom="datum.top - datum.y")
     )
     return in_panels(plot, alt.LayerChart(layer=[bars], height=height), layout, own_scales="x" * own)
+
+
+def _most_in_a_panel(plot: Plot, role: str) -> int:
+    return max(map(int, plot.data.group_by(plot.present(*FACETS) or pl.lit(0)).agg(pl.col(role).n_unique())[role]))
 
 
 def _sort_samples(plot: Plot, largest: str) -> None:
