@@ -12,12 +12,15 @@ from decomix.methods.base import Problem
 from decomix.vocabulary import Flags, Floats
 
 CONVERGED_R_HAT = 1.1
-# Chains this far apart sit in different modes. Longer chains stay there; more chains average over them.
-STUCK_R_HAT = 3
+# Chains this far apart have found different answers.
+APART_R_HAT = 2
+# Slow mixing unsettles few estimates, and fewer as the chains grow. Where the first run leaves more than this share
+# unsettled (and a longer run, proportionally less), the chains sit in different modes: only more of them help.
+STUCK_SHARE = 1 / 3
 FIRST_ITERATIONS, MOST_ITERATIONS, LENGTHENING = 3_000, 48_000, 4
 FIRST_CHAINS, MOST_CHAINS = 4, 32
 # No run that is chosen for the user exceeds this many multiplications: about half a minute of one core.
-MOST_WORK = 3e11
+MOST_WORK = 4e11
 MULTIPLICATIONS_A_DRAW = 150
 
 
@@ -58,9 +61,10 @@ def sample(
         if iterations or r_hat <= CONVERGED_R_HAT or count != runs[0].chains:
             break
         wider = min(MOST_CHAINS, int(affordable / first))
-        if r_hat <= STUCK_R_HAT and length * LENGTHENING <= min(MOST_ITERATIONS, affordable / count):
+        stuck = (posterior["r_hat"] > CONVERGED_R_HAT).mean() > STUCK_SHARE * first / length
+        if not stuck and length * LENGTHENING <= min(MOST_ITERATIONS, affordable / count):
             length *= LENGTHENING
-        elif r_hat > STUCK_R_HAT and chains is None and wider >= 2 * count:
+        elif stuck and chains is None and wider >= 2 * count:
             count, length = wider, first
         else:
             break
@@ -80,7 +84,7 @@ def convergence_notes(run: Run, posterior: dict[str, Floats], type_names: tuple[
     advice = (
         "The chains found different answers that each fit the data. The estimates are their average and the "
         "intervals span them; more `chains` steady that average, and fewer, more distinct cell types may settle it."
-        if run.r_hat > STUCK_R_HAT and run.chains > 1
+        if run.r_hat > APART_R_HAT and run.chains > 1
         else f"Try iterations={LENGTHENING * run.iterations}."
     )
     return (
