@@ -1,9 +1,9 @@
 //! Runs a kernel on a thread pool, without the GIL, while listening for Ctrl-C.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
@@ -17,6 +17,9 @@ const SIGNAL_POLL: Duration = Duration::from_millis(50);
 /// Keyed by process too: a forked child inherits this map but not the pools' threads.
 static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
 
+/// Asking takes several system calls.
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
 #[pyclass(frozen, module = "decomix._core")]
 pub struct Context {
     pool: Arc<ThreadPool>,
@@ -28,13 +31,12 @@ impl Context {
     #[new]
     #[pyo3(signature = (threads=None))]
     fn new(threads: Option<usize>) -> PyResult<Self> {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = threads.unwrap_or_else(cores).max(1);
+        let threads = threads.unwrap_or_else(|| *CORES).max(1);
         let key = (std::process::id(), threads);
         let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-        if !pools.contains_key(&key) {
+        if let Entry::Vacant(entry) = pools.entry(key) {
             let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-            pools.insert(key, Arc::new(pool.map_err(|e| PyRuntimeError::new_err(e.to_string()))?));
+            entry.insert(Arc::new(pool.map_err(|e| PyRuntimeError::new_err(e.to_string()))?));
         }
         Ok(Self { pool: Arc::clone(&pools[&key]), cancel: Cancel::default() })
     }
