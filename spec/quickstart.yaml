@@ -5,13 +5,13 @@ name: quickstart
 seed: 1
 
 datasets:
-  # Mixtures of immune cells, with noise and with a fifth of the values below the detection limit.
+  # Mixtures of immune cells in a tumour, with noise, and a fifth of the values below the detection limit.
   mixtures:
-    simulate: {profiles: immune-protein, samples: 40, noise: 0.5, dropout: 0.2}
+    simulate: {profiles: immune-protein, samples: 40, tumour: 0.5, noise: 0.5, dropout: 0.2}
     exact_genes: true
 
 signatures: [immune-protein]
-methods: [logmix, cibersort, nnls, bayesdebulk, mcpcounter]
+methods: [logmix, cibersort, epic, nnls, mcpcounter]
 
 studies:
   # Simulated data bring their own truth. For your own, add `truth: FILE` to the dataset.

@@ -35,6 +35,8 @@ class Collected:
     # By file name: the studies' tables, and the methods' further outputs.
     tables: dict[str, pl.DataFrame]
     notes: dict[str, list[str]]
+    # What each command printed.
+    logs: dict[str, str]
 
 
 def collect(plan: Plan, executor: Executor) -> Collected:
@@ -47,7 +49,10 @@ def collect(plan: Plan, executor: Executor) -> Collected:
         f"{found.study}.{name}": table for found in findings for name, table in (found.tables | found.files).items()
     }
     tables |= {
-        ".".join([*labels, name]): table for labels, result in results.items() for name, table in result.tables.items()
+        ".".join([*labels, name]): table
+        for labels, result in results.items()
+        for name, table in result.tables.items()
+        if name != "log"
     }
     boards = [
         found.leaderboard.with_columns(study=pl.lit(found.study), measure=pl.lit(found.measure))
@@ -78,6 +83,11 @@ def collect(plan: Plan, executor: Executor) -> Collected:
         pl.concat([no_board, *boards], how="diagonal_relaxed"),
         tables,
         _notes(results),
+        {
+            " ".join(["deconvolve", *labels]): "\n".join(result.tables["log"]["line"])
+            for labels, result in results.items()
+            if "log" in result.tables
+        },
     )
 
 

@@ -44,7 +44,7 @@ def publish(folder: Path, plan: Plan, executor: Executor) -> Results:
     with FileLock(folder / ".lock"):
         earlier = (read_manifest(folder) or {}).get("files", {})
         _write_manifest(folder, manifest | {"complete": False, "files": earlier})
-        written = _write_tables(folder, collected) + _write_logs(folder, plan, executor)
+        written = _write_tables(folder, collected) + _write_logs(folder, plan, executor, collected)
         try:
             written += _write_page(folder, plan, executor, collected, manifest)
             outcome = Outcome("done", None, time.perf_counter() - start)
@@ -105,8 +105,9 @@ def _write_tables(folder: Path, collected: Collected) -> list[Path]:
     return list(frames)
 
 
-def _write_logs(folder: Path, plan: Plan, executor: Executor) -> list[Path]:
-    logs = [(job.name, log) for job in plan.jobs[:-1] if (log := executor.outcomes[job.key].log)]
+def _write_logs(folder: Path, plan: Plan, executor: Executor, collected: Collected) -> list[Path]:
+    logs = list(collected.logs.items())
+    logs += [(job.name, log) for job in plan.jobs[:-1] if (log := executor.outcomes[job.key].log)]
     paths = _paths(folder / "logs", (name for name, _ in logs), ".log")
     for path, (_, log) in zip(paths, logs, strict=True):
         with replacing(path) as partial:

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ValidationError
-
 from decomix._core import Context
 from decomix.data.cohorts import COHORTS, load_cohort
 from decomix.data.load import load_table
 from decomix.data.options import TableOptions
-from decomix.errors import InputError
+from decomix.deconvolution.runner import validated
 from decomix.signatures.load import load_signature
 from decomix.simulate import Design, Mixtures, drawn_cells, measured_cells, mix
-from decomix.spec.base import explained
 
 
 def simulate_mixtures(
@@ -29,13 +26,8 @@ def simulate_mixtures(
     Further keywords say how to mix (`samples`, `alpha`, `noise`, `tumour`, `dropout`) or describe the table.
     """
     reading = {name: options.pop(name) for name in TableOptions.model_fields if name in options}
-    try:
-        design = Design.model_validate(options)
-        table_options = TableOptions.model_validate(reading | ({} if labels is None else {"sample_sheet": labels}))
-    except ValidationError as error:
-        raise InputError(
-            "; ".join(f"{place[0]}: {text}" for place, text in explained(error.errors(), Design))
-        ) from None
+    design = validated(Design, options, "simulate")
+    table_options = validated(TableOptions, reading | ({} if labels is None else {"sample_sheet": labels}), "simulate")
     if isinstance(profiles, str) and profiles in COHORTS:
         cells = measured_cells(load_cohort(profiles, table_options), cell_types=cell_types)
     elif table_options.sample_sheet is not None:

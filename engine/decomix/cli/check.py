@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from decomix.cli.deconvolve import _setting
+from decomix.cli.common import setting
 from decomix.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def command(
     """
     from decomix.contract import check_method
 
-    keys = {key: value for key, value in {"returns": returns, "needs": dict(map(_setting, needs))}.items() if value}
-    options, is_spec = dict(map(_setting, settings)), target.lower().endswith((".yaml", ".yml"))
+    keys = {key: value for key, value in {"returns": returns, "needs": dict(map(setting, needs))}.items() if value}
+    options, is_spec = dict(map(setting, settings)), target.lower().endswith((".yaml", ".yml"))
     if keys and (is_spec or ":" not in target):
         raise InputError("--returns and --needs describe a plain function; a spec or a decorator declares its own")
     if names and not is_spec:

@@ -1,8 +1,11 @@
 """Options that several commands take."""
 
 import os
+from typing import Any
 
 import click
+
+from decomix.errors import InputError
 
 
 def _limit_threads(ctx: click.Context, parameter: click.Parameter, threads: int | None) -> int | None:
@@ -18,3 +21,15 @@ threads_option = click.option(
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True, help="Random seed."
 )
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """The name and value of one `--set OPTION=VALUE`."""
+    from decomix.spec.document import scalar
+
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or name == "table":
+        raise InputError(f"--set {text}: write it as OPTION=VALUE, with one of the method's options")
+    if value.startswith("[") and value.endswith("]"):
+        return name, [item.strip() for item in value[1:-1].split(",") if item.strip()]
+    return name, scalar(value)

@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from decomix.cli.common import seed_option, threads_option
+from decomix.cli.common import seed_option, setting, threads_option
 from decomix.cli.table_options import table_options
-from decomix.errors import InputError, listing
+from decomix.errors import listing
 
 if TYPE_CHECKING:
     from decomix.deconvolution.result import Deconvolution
@@ -45,7 +45,7 @@ def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path |
         from decomix.report.export import check_ending
 
         check_ending(figure)
-    arguments |= dict(map(_setting, settings))
+    arguments |= dict(map(setting, settings))
     inputs = [table, *arguments.values()]
     refuse_overwrite([output], inputs)
     result = deconvolve(table, **arguments)
@@ -65,17 +65,6 @@ def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path |
     _tell(result, output)
     if (result.diagnostics["status"] == "failed").all():
         raise SystemExit(1)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    from decomix.spec.document import scalar
-
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals or name == "table":
-        raise InputError(f"--set {text}: write it as OPTION=VALUE, with one of the method's options")
-    if value.startswith("[") and value.endswith("]"):
-        return name, [item.strip() for item in value[1:-1].split(",") if item.strip()]
-    return name, scalar(value)
 
 
 def _tell(result: "Deconvolution", output: Path) -> None:

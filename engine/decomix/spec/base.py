@@ -116,7 +116,7 @@ def existing_file(path: Path, scope: Scope) -> Path:
         found = forward
     if not found.is_file():
         raise ValueError(f"no such file: {found}")
-    return found
+    return found.parent.resolve() / found.name
 
 
 def declared(what: str, names: Callable[[Scope], Collection[str]]) -> AfterValidator:

@@ -10,9 +10,10 @@ from decomix._core import Context
 from decomix.data.composition import Composition
 from decomix.deconvolution.result import Deconvolution
 from decomix.errors import NotApplicable, listing
-from decomix.jobs.grid import Entry
+from decomix.jobs.grid import Entry, Grid
 from decomix.signatures.tree import CellTree
 from decomix.simulate import Mixtures
+from decomix.spec.datasets import Mixing
 from decomix.studies.ranking import Standing, described, standing
 from decomix.studies.scoring import Comparison, Rules, ScoreRows, compared, overall
 
@@ -62,6 +63,22 @@ def mark(
             comparisons[entry.signature, entry.method] = comparison
     ranked = standing(pairs, rules, seed, context) if rank else None
     return Marked(rows.frame(), summary, ranked, comparisons, tuple(notes))
+
+
+def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
+    """For each signature, whether the mixed cells were kept out of it."""
+    notes = []
+    for name in dict.fromkeys(entry.signature for entry in entries):
+        built = grid.built_from(name) == mixing.profiles
+        if built and mixing.hold_out:
+            notes.append(f"Donors {', '.join(mixing.hold_out)} were mixed, and held out of {name}.")
+        elif built or name == mixing.profiles:
+            notes.append(
+                f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample."
+            )
+        else:
+            notes.append(f"No donor was held out of {name}: if it was made from these cells, its scores are in-sample.")
+    return notes
 
 
 def variant_notes(results: Mapping[Entry, Deconvolution]) -> list[str]:

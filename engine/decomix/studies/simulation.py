@@ -11,7 +11,7 @@ from decomix.jobs.graph import Job, derived_seed
 from decomix.jobs.grid import Entry, Grid
 from decomix.spec.datasets import Mixing
 from decomix.studies.base import Comparing, Metrics, entry_names, study
-from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
+from decomix.studies.benchmark import Marked, distinct_notes, independence, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
 from decomix.studies.scoring import COMPETITOR, CORRELATIONS, Rules, all_scores, by_type, title, with_competitor
@@ -77,22 +77,6 @@ class Simulation(Comparing, Mixing):
         return self.conclude(
             grid, findings, marked, entries=entries, rules=rules, notes=independence(grid, self, entries)
         )
-
-
-def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
-    """For each signature, whether the mixed cells were kept out of it."""
-    notes = []
-    for name in dict.fromkeys(entry.signature for entry in entries):
-        built = grid.built_from(name) == mixing.profiles
-        if built and mixing.hold_out:
-            notes.append(f"Donors {', '.join(mixing.hold_out)} were mixed, and held out of {name}.")
-        elif built or name == mixing.profiles:
-            notes.append(
-                f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample."
-            )
-        else:
-            notes.append(f"No donor was held out of {name}: if it was made from these cells, its scores are in-sample.")
-    return notes
 
 
 def findings(

@@ -20,11 +20,10 @@ from decomix.simulate import SortedCells
 from decomix.spec.datasets import Mixing
 from decomix.studies import _probes
 from decomix.studies.base import Comparing, Metrics, entry_names, study
-from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
+from decomix.studies.benchmark import Marked, distinct_notes, independence, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import described
 from decomix.studies.scoring import COMPETITOR, Rules, all_scores, title, with_competitor
-from decomix.studies.simulation import independence
 
 Scenario = Literal["tumour", "noise", "dropout_intensity", "dropout_plex", "absent", "spillover", "detection"]
 Shares = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1)]

@@ -13,7 +13,7 @@ from decomix.jobs import tasks
 from decomix.jobs.graph import Job, derived_seed
 from decomix.jobs.grid import Entry, Grid
 from decomix.studies.base import Comparing, Metrics, entry_names, study
-from decomix.studies.benchmark import Marked, distinct_notes, mark, summary_frame
+from decomix.studies.benchmark import Marked, distinct_notes, independence, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
 from decomix.studies.scoring import COMPETITOR, CORRELATIONS, Rules, all_scores, by_type, title, z_scores
@@ -33,6 +33,7 @@ class Truth(Comparing):
 
     def plan(self, grid: Grid) -> Job:
         entries, rules, marked = grid.entries(self), self.rules(grid, absolute=self.absolute), []
+        mixings = []
         own = self.truth and grid.graph.add("truth", self.truth.name, tasks.read_truth, local=True, path=self.truth)
         for name in self.own_datasets(grid):
             if (truth := own or grid.truth(name)) is None:
@@ -40,6 +41,7 @@ class Truth(Comparing):
                     continue
                 raise InputError(f"dataset {name!r} has no `truth`")
             data = grid.data(name)
+            mixings.append(data.mixing)
             needs = [truth, *(grid.estimates(data, entry) for entry in entries)]
             arguments: dict[str, Any] = {"labels": {"dataset": name}, "seed": derived_seed(grid.experiment.seed, name)}
             marked.append(
@@ -56,12 +58,18 @@ class Truth(Comparing):
             )
         if not marked:
             raise InputError("no dataset has a `truth`")
-        simulated = not self.truth and all(grid.experiment.datasets[name].simulate for name in grid.datasets(self))
-        return self.conclude(grid, findings, marked, entries=entries, rules=rules, simulated=simulated)
+        notes = [note for mixing in mixings if mixing for note in independence(grid, mixing, entries)]
+        return self.conclude(grid, findings, marked, entries=entries, rules=rules, simulated=all(mixings), notes=notes)
 
 
 def findings(
-    context: Context, *results: Marked | None, study: str, entries: list[Entry], rules: Rules, simulated: bool
+    context: Context,
+    *results: Marked | None,
+    study: str,
+    entries: list[Entry],
+    rules: Rules,
+    simulated: bool,
+    notes: list[str],
 ) -> Findings:
     marked = [each for each in results if each is not None and each.summary]
     scores = all_scores((each.rows for each in marked), study)
@@ -73,7 +81,7 @@ def findings(
             f"{metric}-by-cell-type",
             "heatmap",
             f"{title(rules.chosen_metrics()[0])} for each cell type",
-            f"Across samples, against {against}. A type that a signature lacks, or that it leaves constant, has no value.",
+            f"Across samples, against {against}. A type that is absent or constant has no value.",
             cells,
             x="cell type",
             y=COMPETITOR,
@@ -96,7 +104,7 @@ def findings(
         ranked.measure,
         "simulation" if simulated else "truth",
         {"summary": summary_frame(marked)},
-        notes=ranked.notes + distinct_notes([each for each in results if each is not None]),
+        notes=(*dict.fromkeys(notes), *ranked.notes) + distinct_notes([each for each in results if each is not None]),
     )
 
 
