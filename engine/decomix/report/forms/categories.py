@@ -59,7 +59,7 @@ class _Slots:
 
     def _place(self) -> list[Any]:
         step = (self.layout.width if self.upright else self.height) / self.plot.count(self.category)
-        place = band(self.plot, "x" if self.upright else "y", self.category, step, titled=self.upright)
+        place = band(self.plot, "x" if self.upright else "y", self.category, step)
         place["scale"].paddingInner, place["scale"].paddingOuter = 1 - _FILL, (1 - _FILL) / 2
         if not self.dodged:
             return [place]
@@ -91,7 +91,7 @@ def _slots(plot: Plot, category: str, value: str) -> _Slots:
         layout = lay_out(plot, least=max(standing, 130), most=max(widest, 150), own_axis=45 * own_scales)
         height, step = (260 if plot.panel_count <= 3 else 160), layout.width / count
     else:
-        layout = lay_out(plot, least=140, most=520, margin=labels + 10)
+        layout = lay_out(plot, least=140, most=520, margin=labels + 30)
         step = (22 if count <= 25 else 15) if group == 1 else (11 if count * group <= 80 else 7) * group + 8
         height = round(step * count)
     return _Slots(plot, layout, category, value, upright, dodged, height, step * _FILL / group, own_scales)

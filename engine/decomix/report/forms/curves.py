@@ -34,12 +34,12 @@ def _thin(plot: Plot, groups: list[str], *, evenly: bool) -> None:
 def lines(plot: Plot) -> Chart:
     plot.fit_colours()
     own = needs_own_scales(plot, "y")
-    layout = lay_out(plot, least=160, most=520, own_axis=45 * own)
+    layout = lay_out(plot, least=160, most=280 if plot.data["x"].n_unique() <= 12 else 520, own_axis=45 * own)
     groups = plot.present(*FACETS, "color")
     plot.data = plot.data.drop_nulls("x").sort([*groups, "x"])
     plot.average([*groups, "x"], "y")
     _thin(plot, groups, evenly=True)
-    height = min(max(layout.width * 2 // 3, 130), 280)
+    height = min(max(layout.width * 3 // 4, 130), 280)
     base = alt.Chart().encode(number(plot, "x", layout.width), number(plot, "y", height))
     series = [alt.Detail(field="color", type="nominal")] if plot.has("color") else []
     size = 40 if plot.data["x"].n_unique() * 12 < layout.width else 8

@@ -31,7 +31,7 @@ def number(
     )
 
 
-def band(plot: Plot, channel: Channel, role: str, step: float, *, titled: bool = True, shared: bool = True) -> Position:
+def band(plot: Plot, channel: Channel, role: str, step: float, *, shared: bool = True) -> Position:
     """A categorical position. Labels are turned where they would collide, and left out where they still would.
 
     Unless it is `shared`, each panel has only its own categories, in the order of the data.
@@ -39,7 +39,7 @@ def band(plot: Plot, channel: Channel, role: str, step: float, *, titled: bool =
     names = plot.names(role)
     turned = channel == "x" and text_width(names) > step - 4
     axis = alt.Axis(
-        title=plot.titles[role] if titled else None,
+        title=plot.titles[role],
         labels=step >= LEAST_LABELLED,
         labelAngle=0 if not turned else -45 if step >= 18 else -90,
         labelExpr=SHORTENED,

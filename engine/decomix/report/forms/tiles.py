@@ -17,25 +17,27 @@ def heatmap(plot: Plot) -> Chart:
     shorter, longer = sorted("xy", key=plot.count)
     plot.keep(shorter, 100, spread=True)
     plot.keep(longer, min(max(tiles // plot.count(shorter), 70), 600), spread=True)
-    across, down = plot.count("x"), plot.count("y")
-    # Panels that share few rows, such as those of different signatures, each get their own.
-    own = (fullest := _most_in_a_panel(plot, "y")) < 0.7 * down
-    down = fullest if own else down
+    # Panels that share few rows or columns, such as those of different signatures, each get their own.
+    fullest = {role: _most_in_a_panel(plot, role) for role in "xy"}
+    own = "".join(role for role in "xy" if fullest[role] < 0.7 * plot.count(role))
+    across, down = (fullest[role] if role in own else plot.count(role) for role in "xy")
     margin = text_width(plot.names("y")) + 30
     widest = room(plot, margin)
     least = min(across * (34 if across <= 8 else 13), widest)
     labels = text_width(plot.names("x")) + 6
     roomy = across * (labels if 52 < labels <= 80 else 52)
-    layout = lay_out(plot, least=max(least, 70), most=min(max(roomy, 70), widest), margin=margin, own_axis=margin * own)
+    layout = lay_out(
+        plot, least=max(least, 70), most=min(max(roomy, 70), widest), margin=margin, own_axis=margin * ("y" in own)
+    )
     plot.average(plot.present(*FACETS, "x", "y"), "color")
-    rows = plot.data.n_unique(plot.present(*FACETS, "y")) if own else down * plot.panel_count
-    if plot.data["color"].count() < across * rows:
+    if plot.data["color"].count() < _cell_count(plot, own):
         plot.notes.append("Grey cells have no value.")
-    plot.data = plot.data.drop_nulls("color").sort("y", maintain_order=True)
+    plot.data = plot.data.drop_nulls("color").sort("y", "x")
 
     step = layout.width / across
     height = down * (30 if down <= 8 else 19 if down <= 30 else 13) if down <= 150 else 600
-    base = alt.Chart().encode(band(plot, "x", "x", step), band(plot, "y", "y", height / down, shared=not own))
+    columns = band(plot, "x", "x", step, shared="x" not in own)
+    base = alt.Chart().encode(columns, band(plot, "y", "y", height / down, shared="y" not in own))
     low, high = plot.data.select(low=pl.col("color").min(), high=pl.col("color").max()).row(0)
     if plot.figure.diverging:
         # Correlations get one scale in every figure.
@@ -61,9 +63,7 @@ def heatmap(plot: Plot) -> Chart:
         values = base.mark_text(fontSize=10, color=alt.ExprRef(f"{dark} ? 'white' : '{INK}'"), tooltip=tip)
         layers.append(values.encode(alt.Text(field="color", type="quantitative", format=digits)))
     view = alt.LayerChart(layer=layers, height=height, view=alt.ViewBackground(fill=ABSENT))
-    return in_panels(
-        plot, view, layout, own_scales="y" * own, own_axes="x" if plot.count("panel") > layout.columns else ""
-    )
+    return in_panels(plot, view, layout, own_scales=own, own_axes="x" if plot.count("panel") > layout.columns else "")
 
 
 def stacked(plot: Plot) -> Chart:
@@ -96,6 +96,12 @@ def stacked(plot: Plot) -> Chart:
         .transform_calculate(bottom="datum.top - datum.y")
     )
     return in_panels(plot, alt.LayerChart(layer=[bars], height=height), layout, own_scales="x" * own)
+
+
+def _cell_count(plot: Plot, own: str) -> int:
+    x, y = (pl.col(role).n_unique() if role in own else pl.lit(plot.count(role)) for role in "xy")
+    panels = plot.data.group_by(plot.present(*FACETS) or pl.lit(0)).agg(cells=x * y)
+    return int(panels["cells"].sum())
 
 
 def _most_in_a_panel(plot: Plot, role: str) -> int:
