@@ -1,4 +1,6 @@
+import gc
 import pickle
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -50,7 +52,7 @@ def given(monkeypatch):
 
         monkeypatch.setitem(METHODS._entries, "spy", Method("spy", solve, needs, "score", Options, ""))
         run(data, "spy", **options)
-        return seen[0]
+        return seen.pop()
 
     return problem_for
 
@@ -197,3 +199,12 @@ def test_bad_options_are_explained(options, message):
 def test_sets_chosen_among_measured_genes_still_count_the_lost_markers():
     result = run(table().take_genes(np.arange(6, 60)), "ssgsea")
     assert result.coverage.select("markers", "measured").rows() == [(10, 8)] * 3
+
+
+def test_a_problem_is_freed_without_the_garbage_collector(given):
+    gc.disable()
+    try:
+        values = weakref.ref(given(table(), Needs()).y)
+        assert values() is None
+    finally:
+        gc.enable()

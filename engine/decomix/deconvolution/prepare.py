@@ -11,6 +11,7 @@ from decomix._core import Context
 from decomix.data.samples import match_samples
 from decomix.data.table import Table, positions
 from decomix.deconvolution.alignment import knowledge, measured_pairs, measured_sets
+from decomix.deconvolution.result import Deconvolution
 from decomix.deconvolution.scales import Conversion, Measured, conversion
 from decomix.deconvolution.screening import Evidence, count_evidence, unusable_samples
 from decomix.errors import NotApplicable, listing
@@ -38,7 +39,7 @@ def prepare(
     signature: Signature,
     method: Method,
     gene_tables: Mapping[str, Table],
-    solve_with: Callable[[str, Mapping[str, Any]], Fit],
+    run_another: Callable[[str, Mapping[str, Any]], Deconvolution],
     seed: int,
     context: Context,
 ) -> Prepared:
@@ -84,6 +85,10 @@ def prepare(
     def whole_table(most_genes: int | None = None, *, omic: int = 0) -> WholeTable:
         whole = _whole_table(conversions[omic], blocks[omic], signature.background, most_genes)
         return replace(whole, values=usable(_spread(whole.values, places[omic], len(samples))))
+
+    def solve_with(name: str, options: Mapping[str, Any]) -> Fit:
+        answer = run_another(name, options)
+        return Fit(answer.values[np.ix_(types, kept)], kind=answer.kind)
 
     def anchors() -> tuple[Floats, Floats] | None:
         if signature.anchors is None:

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from decomix._core import Context
-from decomix.data.table import Table, positions
+from decomix.data.table import Table
 from decomix.deconvolution.prepare import Prepared, prepare
 from decomix.deconvolution.result import Deconvolution
 from decomix.errors import InputError, listing, unknown_name
@@ -52,17 +51,11 @@ def run_method(
     """Deconvolve one table, or several omics jointly."""
     matched = [match_genes(table, signature, exact_genes) for table in tables]
 
-    def solve_with(name: str, given: Mapping[str, Any]) -> Fit:
-        member = METHODS[name]
-        answer = run_method(
-            matched, signature, member, parse_options(member, given), seed=seed, context=context, exact_genes=True
-        )
-        values = answer.values[
-            np.ix_(prepared.type_indices, positions(pl.Series(prepared.problem.samples), pl.Series(answer.samples)))
-        ]
-        return Fit(values, kind=answer.kind)
+    def run_another(name: str, given: Mapping[str, Any]) -> Deconvolution:
+        other, its_options = METHODS[name], parse_options(METHODS[name], given)
+        return run_method(matched, signature, other, its_options, seed=seed, context=context, exact_genes=True)
 
-    prepared = prepare(matched, signature, method, gene_tables or {}, solve_with, seed, context)
+    prepared = prepare(matched, signature, method, gene_tables or {}, run_another, seed, context)
     fit = method.solve(prepared.problem, options)
     notes = tuple(note for table in matched for note in table.notes) + signature.notes + prepared.notes + fit.notes
     if signature.values == "standardised" and prepared.problem.profiles is not None:
