@@ -1,4 +1,4 @@
-"""Mixtures of sorted cells, with known composition."""
+"""Mixtures of sorted cells. Their truth is each type's share of the RNA or protein."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -98,12 +98,14 @@ def drawn_cells(signature: Signature, seed: int, cell_types: Sequence[str] | Non
     chosen = _chosen_types(signature.name, signature.cell_types, cell_types)
     labels = np.repeat(np.arange(len(chosen)), DRAWN_REPLICATES)
     columns = [signature.cell_types.index(chosen[label]) for label in labels]
-    means = known.means.T[columns]
-    deviations = ASSUMED_VARIATION * means if known.deviations is None else known.deviations.T[columns]
+    parts = [known, signature.anchors] if signature.reference is None and signature.anchors else [known]
+    genes, means = pl.concat([part.genes for part in parts]), np.vstack([part.means for part in parts]).T[columns]
+    spreads = [ASSUMED_VARIATION * part.means if part.deviations is None else part.deviations for part in parts]
+    deviations = np.vstack(spreads).T[columns]
     variance = np.log1p(np.divide(deviations, means, out=np.zeros_like(means), where=means > 0) ** 2)
     factors = np.exp(np.random.default_rng(seed).standard_normal(means.shape) * np.sqrt(variance) - variance / 2)
     ratios = signature.values == "ratio"
-    return SortedCells(signature.name, known.genes, chosen, means * factors, labels, signature.assay, ratios)
+    return SortedCells(signature.name, genes, chosen, means * factors, labels, signature.assay, ratios)
 
 
 def mix(

@@ -1,6 +1,7 @@
 """What the shared jobs do. Each takes the context, the results that it needs, and its arguments."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -69,7 +70,7 @@ def treat_table(
     tissue: Tissue,
     ratios: Literal["exponentiate"] | None,
     missing: MissingPolicy,
-) -> Table:
+) -> Table | Mixtures:
     table = as_table(loaded)
     if tissue != "both":
         normal = _is_normal(table)
@@ -77,7 +78,8 @@ def treat_table(
         if not kept:
             raise NotApplicable(f"{table.source} has no {tissue} samples")
         table = table.take_samples(kept).noting(f"Kept the {len(kept):,} {tissue} samples of {len(table.samples):,}.")
-    return treat(table, ratios, missing, context)
+    table = treat(table, ratios, missing, context)
+    return replace(loaded, table=table) if isinstance(loaded, Mixtures) else table
 
 
 def _is_normal(table: Table) -> pl.Series:
@@ -150,6 +152,11 @@ def deconvolve(
     """`inputs` are the omics, then one table for each of `gene_tables`. `source_hash` is there for the job's key."""
     chosen = METHODS[method] if isinstance(method, str) else resolve(method)
     tables = [as_table(each) for each in inputs]
+    if isinstance(inputs[0], Mixtures) and signature.constants:
+        # Their truth is in RNA or protein, so estimates must not be turned into numbers of cells.
+        signature = replace(
+            signature, constants={name: v for name, v in signature.constants.items() if name != "content"}
+        )
     omics = len(tables) - len(gene_tables)
     return run_method(
         tables[:omics],

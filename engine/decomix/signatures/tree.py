@@ -13,6 +13,8 @@ import yaml
 from decomix.errors import InputError, unknown_name
 from decomix.vocabulary import Floats
 
+REMAINDER = "other"
+
 
 @cache
 def label_key(label: str) -> str:
@@ -70,8 +72,6 @@ class CellTree:
 
     def members(self, cell_type: str, labels: Sequence[str]) -> list[int]:
         """The labels that add up to a type: never a parent together with its own children."""
-        if cell_type in labels:
-            return [labels.index(cell_type)]
         wanted, lineages = self.node(cell_type), [self.lineage(label) for label in labels]
         present = {lineage[0] for lineage in lineages}
         return [
@@ -87,10 +87,12 @@ class CellTree:
         """
         if level is not None:
             sides = (level, *sides)
-        if all(set(side) == set(sides[0]) for side in sides):
-            return list(sides[0])
-        named = {self.node(label) for side in sides for label in side}
-        reached = [[node for label in side for node in self.lineage(label)] for side in sides]
+        # What a method cannot place depends on its signature, so it is compared only on request.
+        nodes = [[node for node in map(self.node, side) if level or node != REMAINDER] for side in sides]
+        named = {node for side in nodes for node in side}
+        if all(set(side) == named for side in nodes):
+            return list(dict.fromkeys(nodes[0]))
+        reached = [[above for node in side for above in self.lineage(node)] for side in nodes]
         common = set(reached[0]).intersection(*reached[1:])
         children: dict[str | None, list[str]] = defaultdict(list)
         for node in common:

@@ -131,7 +131,7 @@ def figures(scores: pl.DataFrame, names: dict[Entry, str]) -> list[Figure]:
         )
     if len(limits := by_type(scores, "detection_limit", names)):
         data = limits.with_columns((100 * pl.col("detection_limit")).alias("detection limit (%)"))
-        caption = f"The lowest spike that is told from none with an AUC of {DETECTED_AUC}; empty if no level is."
+        caption = f"The lowest spike that is told from none with an AUC of {DETECTED_AUC}; no value if no level is."
         drawn.append(
             Figure(
                 "detection",

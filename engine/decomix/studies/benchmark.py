@@ -71,7 +71,7 @@ def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
     for name in dict.fromkeys(entry.signature for entry in entries):
         built = grid.built_from(name) == mixing.profiles
         if built and mixing.hold_out:
-            notes.append(f"Donors {', '.join(mixing.hold_out)} were mixed, and held out of {name}.")
+            notes.append(f"The mixtures come from {', '.join(mixing.hold_out)}, held out of {name}.")
         elif built or name == mixing.profiles:
             notes.append(
                 f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample."

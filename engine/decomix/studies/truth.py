@@ -104,7 +104,7 @@ def findings(
         ranked.measure,
         "simulation" if simulated else "truth",
         {"summary": summary_frame(marked)},
-        notes=(*dict.fromkeys(notes), *ranked.notes) + distinct_notes([each for each in results if each is not None]),
+        notes=(*dict.fromkeys(notes), *ranked.notes, *distinct_notes([each for each in results if each is not None])),
     )
 
 
