@@ -5,6 +5,16 @@ use std::borrow::Cow;
 
 use crate::control::{Result, require};
 
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+const POWERS: [u64; 20] = {
+    let (mut powers, mut exponent) = ([1; 20], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
+
 pub struct Layout<'a> {
     pub separator: u8,
     /// With none, only whole numbers are plain.
@@ -156,12 +166,9 @@ impl<'a> Cursor<'a> {
         self.bytes.get(at).is_none_or(|&byte| byte == self.separator || byte == b'\n' || byte == b'\r')
     }
 
-    /// The usual cell, in one pass: up to 15 digits, so that digits and divisor are exact and the quotient is
-    /// correctly rounded. The cursor moves only on success.
+    /// The usual cell, in one pass: up to 19 digits and no exponent. The cursor moves only on success.
     #[inline]
     fn short_number(&mut self, decimal: Option<u8>) -> Option<f64> {
-        const POWERS: [f64; 16] =
-            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
         let negative = self.bytes.get(self.at) == Some(&b'-');
         let start = self.at + usize::from(negative);
         let (mut end, mut digits) = self.digits(start, 0);
@@ -175,17 +182,30 @@ impl<'a> Cursor<'a> {
             return None;
         }
         self.at = end;
-        let value = digits as i64 as f64 / POWERS[decimals];
+        let value = quotient(digits, POWERS[decimals]);
         Some(if negative { -value } else { value })
     }
 
+    /// Append the digits at `at` to `value`, eight at a time: a loop over single digits mispredicts its end.
     #[inline]
     fn digits(&self, mut at: usize, mut value: u64) -> (usize, u64) {
-        while let Some(digit @ 0..=9) = self.bytes.get(at).map(|byte| byte.wrapping_sub(b'0')) {
-            value = value.wrapping_mul(10).wrapping_add(u64::from(digit));
-            at += 1;
+        loop {
+            let rest = &self.bytes[at..];
+            let word =
+                rest.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|i| *rest.get(i).unwrap_or(&0)));
+            let word = u64::from_le_bytes(word) ^ (ONES * u64::from(b'0'));
+            let above_nine = (word.wrapping_add(ONES * (0x80 - 10)) | word) & (ONES << 7);
+            let count = above_nine.trailing_zeros() / 8;
+            let word = word.unbounded_shl(64 - 8 * count);
+            let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            let eight = (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff;
+            value = value.wrapping_mul(POWERS[count as usize]).wrapping_add(eight);
+            at += count as usize;
+            if count < 8 {
+                return (at, value);
+            }
         }
-        (at, value)
     }
 
     /// The field without its quotes; None if they are not closed.
@@ -241,10 +261,23 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// `digits / power`, correctly rounded. Powers of ten up to 10^22 are exact as floats.
+#[inline]
+fn quotient(digits: u64, power: u64) -> f64 {
+    if digits < 1 << f64::MANTISSA_DIGITS {
+        return digits as f64 / power as f64;
+    }
+    // Over 60 bits of the quotient, the last set if anything remains, round as the exact value does.
+    let (up, down) = (digits.leading_zeros(), power.leading_zeros());
+    let (dividend, divisor) = (u128::from(digits << up) << 63, u128::from(power << down));
+    let bits = (dividend / divisor) as u64;
+    let inexact = u64::from(u128::from(bits) * divisor != dividend);
+    (bits | inexact) as f64 * f64::from_bits(u64::from(1023 + down - up - 63) << 52)
+}
+
 /// The first of the `wanted` bytes, searched for eight at a time.
 #[inline]
 fn find<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
     let (words, tail) = bytes.as_chunks::<8>();
     for (index, &word) in words.iter().enumerate() {
         let differences = wanted.map(|byte| u64::from_le_bytes(word) ^ (ONES * u64::from(byte)));
@@ -290,7 +323,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn numbers_are_correctly_rounded(cell in r"-?[0-9]{1,12}(\.[0-9]{0,12})?(e-?[0-9]{1,2})?") {
+        fn numbers_are_correctly_rounded(cell in r"-?([0-9]{1,20}|[0-9]{1,6}\.[0-9]{0,18}|[0-9]\.[0-9]e-?[0-9])") {
             let block = format!("a,{cell},0");
             let rows = parse(block.as_bytes(), &layout(&[])).unwrap();
             prop_assert_eq!(rows.values[1].to_bits(), cell.parse::<f64>().unwrap().to_bits());

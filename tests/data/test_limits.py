@@ -41,7 +41,7 @@ def oversized(folder):
         ("many", 2**33, "over the limit of 2,000"),
     ):
         with (folder / name).open("wb") as sparse:
-            sparse.write(header + row * 12_000)
+            sparse.write(header + row * 20_000)
             sparse.truncate(size)
         yield name, message
     (folder / "wide.tsv").write_bytes(b"g\t" * limits.MAX_COLUMNS + b"g\n")

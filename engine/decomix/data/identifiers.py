@@ -72,7 +72,7 @@ def map_names(names: pl.Series) -> Mapped:
 @remembered
 def _map_names(names: pl.Series, index: hgnc.Index | None) -> Mapped:
     if index is None:
-        note = f"Identifier mapping was unavailable, so names match as written; `decomix data fetch {hgnc.HGNC_FILE}` gets it."
+        note = "Identifier mapping was unavailable, so names match as written; `decomix data fetch hgnc` gets it."
         return Mapped(_leading(_undo_dates(names)), (note,))
     if looks_like_mouse(names):
         return Mapped(

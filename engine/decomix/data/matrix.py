@@ -121,6 +121,7 @@ def holds_words(sheet: Sheet, column: int) -> bool:
     )
 
 
+@remembered
 def _mostly_words(cells: list[str]) -> bool:
     filled = [cell for cell in cells if not is_missing(cell)]
     return bool(filled) and 2 * sum(map(is_number, filled)) <= len(filled)

@@ -13,6 +13,14 @@ _KEPT = 6
 # Longer lists are whole reports, which are read once and are not worth their memory.
 _LONGEST = 200_000
 
+_memories: list[list[Any]] = []
+
+
+def forget() -> None:
+    """Start afresh, as a benchmark of a first reading must."""
+    for recent in _memories:
+        recent.clear()
+
 
 def _same(one: Any, other: Any) -> bool:
     if one is other:
@@ -25,6 +33,7 @@ def _same(one: Any, other: Any) -> bool:
 def remembered(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Like `lru_cache`, for a pure function of series and lists. Neither they nor the result may be changed later."""
     recent: list[tuple[tuple[Any, ...], Result]] = []
+    _memories.append(recent)
 
     @functools.wraps(function)
     def recall(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:

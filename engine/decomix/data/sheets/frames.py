@@ -42,10 +42,10 @@ class FrameSheet(Sheet):
         return [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
 
     def first_cells(self, column: int) -> list[str]:
-        return [cell or "" for cell in self._frame.to_series(column).head(HEAD_ROWS).cast(pl.String).str.strip_chars()]
+        return _first_cells(self._frame.to_series(column).head(HEAD_ROWS))
 
     def _read(self, text: Sequence[int], numbers: Sequence[int], skip: int, distinct: bool) -> Cells:
-        frame = self._frame.slice(skip) if skip else self._frame
+        frame = self._frame
         labels = {column: clean_text(frame.to_series(column)) for column in text}
         if not numbers:
             return Cells(labels, np.empty((frame.height, 0)))
@@ -53,18 +53,18 @@ class FrameSheet(Sheet):
             chosen = frame.clone()
             chosen.drop_in_place(frame.to_series(0).name)
         else:
-            chosen = pl.DataFrame([self._numbers(frame.to_series(column), column, skip) for column in numbers])
+            chosen = pl.DataFrame([self._numbers(frame.to_series(column), column) for column in numbers])
         return Cells(labels, chosen.to_numpy().astype(np.float64, copy=False))
 
-    def _numbers(self, cells: pl.Series, column: int, skip: int) -> pl.Series:
+    def _numbers(self, cells: pl.Series, column: int) -> pl.Series:
         if cells.dtype.is_numeric():
             return cells.cast(pl.Float64)
         cells = cells.cast(pl.String)
         self._decimal = self._decimal or decimal_mark(cells, None)
 
         def place(row: int) -> str:
-            name = self._frame.item(skip + row, 0)
-            return f"{self.source}, row {skip + row + 1} below the header ({name or 'no name'}), column {self._names[column]!r}"
+            name, title = self._frame.item(row, 0) or "no name", self._names[column]
+            return f"{self.source}, row {row + 1} below the header ({name}), column {title!r}"
 
         return to_numbers(cells, self._decimal, place, percent=self.percent).alias(cells.name)
 
@@ -90,7 +90,7 @@ class ArraySheet(Sheet):
         return [[name or "", *map(str, values)] for name, values in rows]
 
     def first_cells(self, column: int) -> list[str]:
-        return [cell or "" for cell in self._text(column).head(HEAD_ROWS)]
+        return _first_cells(self._text(column))
 
     def _text(self, column: int) -> pl.Series:
         if column == 0:
@@ -102,7 +102,12 @@ class ArraySheet(Sheet):
             raise InputError(f"{self.source}: the index holds names, not values")
         whole = list(numbers) == list(range(1, len(self._header)))
         values = self._values if whole else self._values[:, [column - 1 for column in numbers]]
-        return Cells({column: self._text(column)[skip:] for column in text}, values[skip:])
+        return Cells({column: self._text(column) for column in text}, values)
+
+
+@remembered
+def _first_cells(column: pl.Series) -> list[str]:
+    return column.head(HEAD_ROWS).cast(pl.String).str.strip_chars().fill_null("").to_list()
 
 
 def pandas_text(column: Any) -> pl.Series:

@@ -61,7 +61,7 @@ class WorkbookSheet(FrameSheet):
         self.__dict__.pop("_frame", None)
 
     @property
-    def body(self) -> list[Row]:  # type: ignore[override]
+    def body(self) -> list[Row]:
         return [row for row in self._top[self._header_row + 1 :] if any(row)]
 
     def first_cells(self, column: int) -> list[str]:
