@@ -1,6 +1,6 @@
 //! Mean errors. They are so little arithmetic that memory sets their speed, so they read the matrices in place.
 
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView2, Axis, s};
 use pulp::Simd;
 use rayon::prelude::*;
 
@@ -8,7 +8,7 @@ use crate::control::{Cancel, Result};
 use crate::simd::dispatch;
 
 /// The running sums of this many columns fit the first-level cache.
-const BLOCK: usize = 1024;
+const BLOCK: usize = 2048;
 
 /// The mean of `loss(a - b)` over the complete pairs of each column.
 pub fn mean_loss(
@@ -30,11 +30,13 @@ pub fn mean_loss(
 fn block<S: Simd>(_: S, a: ArrayView2<f64>, b: ArrayView2<f64>, loss: impl Fn(f64) -> f64, sums: &mut [f64]) {
     let by_rows = a.strides()[1] == 1 && b.strides()[1] == 1;
     if by_rows {
-        for (a, b) in a.rows().into_iter().zip(b.rows()) {
-            let (a, b) = (a.to_slice().expect("the stride is one"), b.to_slice().expect("the stride is one"));
-            for ((sum, x), y) in sums.iter_mut().zip(a).zip(b) {
-                *sum += loss(x - y);
-            }
+        // Several rows at a time keep more requests to memory in flight.
+        let whole = a.nrows() / 4 * 4;
+        for first in (0..whole).step_by(4) {
+            add_rows::<4>(a, b, first, &loss, sums);
+        }
+        for first in whole..a.nrows() {
+            add_rows::<1>(a, b, first, &loss, sums);
         }
     }
     for (j, mean) in sums.iter_mut().enumerate() {
@@ -48,5 +50,23 @@ fn block<S: Simd>(_: S, a: ArrayView2<f64>, b: ArrayView2<f64>, loss: impl Fn(f6
             });
         }
         *mean = sum / count as f64;
+    }
+}
+
+#[inline(always)]
+fn add_rows<const N: usize>(
+    a: ArrayView2<f64>,
+    b: ArrayView2<f64>,
+    first: usize,
+    loss: impl Fn(f64) -> f64,
+    sums: &mut [f64],
+) {
+    fn row(matrix: ArrayView2<'_, f64>, i: usize) -> &[f64] {
+        matrix.index_axis_move(Axis(0), i).to_slice().expect("the stride is one")
+    }
+    let rows: [_; N] = std::array::from_fn(|i| (&row(a, first + i)[..sums.len()], &row(b, first + i)[..sums.len()]));
+    assert!(rows.iter().all(|(a, b)| a.len() == sums.len() && b.len() == sums.len()));
+    for (j, sum) in sums.iter_mut().enumerate() {
+        *sum = rows.iter().fold(*sum, |sum, (a, b)| sum + loss(a[j] - b[j]));
     }
 }
