@@ -1,12 +1,10 @@
 """The published methods on simulated tables of many shapes: against their peers, and how time and memory grow."""
 
-import resource
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ import pandas as pd
 import decomix
 from bench_methods import IOBRX_SSGSEA, iobrx, ours
 from decomix.signatures.load import load_signature, signature_genes
-from harness import THREADS, Row, best_time, main
+from harness import THREADS, Row, best_time, main, peak_megabytes
 
 GENES, SIGNATURE_GENES = 3000, 600
 # Samples, cell types, share of values missing.
@@ -135,13 +133,10 @@ def memory_row(method: str) -> Row:
     return Row(f"`{method}`, peak memory, 10,000 samples, 40% missing", peak, "3 tables + 300 MB", limit, 1, "MB")
 
 
-def peak_megabytes(method: str) -> float:
+def peak_of(method: str) -> float:
     case = Case(10_000, 22, 0.4)
     _ = decomix.deconvolve(case.table, method, case.signature(method), scale="linear", exact_genes=True).estimates
-    if sys.platform == "darwin":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    # On Linux, ru_maxrss would start from the parent's peak.
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return peak_megabytes()
 
 
 def imputation_row() -> Row:
@@ -164,6 +159,6 @@ def rows() -> Iterator[Row]:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print(peak_megabytes(sys.argv[1]))
+        print(peak_of(sys.argv[1]))
     else:
         main(rows)

@@ -75,6 +75,16 @@ def best_time(work: Callable[[], object], budget: float = 0.5) -> float:
     return min(times)
 
 
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # On Linux, ru_maxrss would start from the parent's peak.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 def shared(path: str) -> Path:
     """A file of the real cohorts, such as `data/newman2015_pbmc/expression.tsv.gz`."""
     if not (SHARED / path).exists():
