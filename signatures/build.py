@@ -81,6 +81,8 @@ def built(name: str, markers: int | None = None, platform_weight: float = 0.5) -
     if steps.get("protein_coding"):
         coding = hgnc_table().filter(pl.col("locus_group") == "protein-coding gene")["symbol"]
         table = table.take_genes(np.flatnonzero(table.genes.is_in(coding.implode())))
+    if "without_genes" in steps:
+        table = table.take_genes(np.flatnonzero(~table.genes.str.contains(steps["without_genes"])))
     labels = (
         load_sample_sheet(INPUTS / steps["samples"])
         .filter(pl.col(column) != value for column, value in steps["without"].items())

@@ -66,7 +66,7 @@ def dirichlet(alpha: Floats, samples: int, seed: int) -> Floats:
 def mix(profiles: Floats, labels: Indices, fractions: Floats, seed: int, context: Context) -> Floats:
     """Samples x genes, from replicates x genes and samples x types. Each sample draws one replicate of each type."""
 
-def logmix_average(types: object, mean: Floats, offset: float, restricted: Flags | None, context: Context) -> Any:
+def logmix_average(types: object, mean: Floats, settings: object, restricted: Flags | None, context: Context) -> Any:
     """The fields of `methods._logmix_start.Average`, from its `Types`."""
 
 def logmix_cohort(cohort: object, start: object, context: Context) -> Floats:

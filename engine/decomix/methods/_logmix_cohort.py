@@ -21,16 +21,21 @@ BLOCK = 512
 
 
 @dataclass(frozen=True)
+class Settings:
+    offset: float
+    detection_limit: float
+    # The share of values that is missing whatever the level; 1 if gaps say nothing.
+    random_gaps: float
+
+
+@dataclass(frozen=True)
 class Cohort:
     y: Floats
     # Dividing by these puts the samples on one scale, on which everything below is.
     sizes: Floats
     teachers: Indices
     mean: Floats
-    offset: float
-    detection_limit: float
-    # The share of values that is missing whatever the level; 1 if gaps say nothing.
-    random_gaps: float
+    settings: Settings
     # The anchor genes' mean in the cohort, and their levels in each type.
     anchors: tuple[Floats, Floats] | None
 
@@ -53,18 +58,17 @@ def describe(problem: Problem, relative: bool) -> Cohort:
     ranks = np.linspace(0, len(sizes) - 1, min(len(sizes), MOST_TEACHERS)).round().astype(np.intp)
     teachers = np.argsort(typical, kind="stable")[ranks]
 
-    limit, random_gaps = 1.0, 1.0
+    values = y[:, teachers] / sizes[teachers]
+    limit, random_gaps = float(np.quantile(values[values > 0], DETECTION_QUANTILE)), 1.0
     missing = 1 - observed / len(sizes)
     weakest, _, strongest = np.array_split(missing[np.argsort(mean)], 3)
     if not relative and len(mean) >= 30 and weakest.mean() > strongest.mean() + CENSORING_EVIDENCE:
-        values = y[:, teachers] / sizes[teachers]
-        limit = float(np.quantile(values[values > 0], DETECTION_QUANTILE))
         random_gaps = max(float(np.median(strongest)), 0.01)
         censored = np.maximum(missing - random_gaps, 0)
         mean = (1 - censored) * mean + censored * np.minimum(mean, limit) / 2
     offset = OFFSET * float(np.median(mean[mean > 0]))
     levels = None if anchors is None else (_means(anchors[0], sizes)[0], anchors[1])
-    return Cohort(y, sizes, teachers, mean, offset, limit, random_gaps, levels)
+    return Cohort(y, sizes, teachers, mean, Settings(offset, limit, random_gaps), levels)
 
 
 def _strong_genes(problem: Problem) -> Floats:

@@ -8,20 +8,22 @@ import numpy as np
 import polars as pl
 
 from decomix import _core
-from decomix.methods._logmix_cohort import Cohort
+from decomix.methods._logmix_cohort import Cohort, Settings
 from decomix.methods.base import Problem
 from decomix.vocabulary import Flags, Floats, Indices
 
 # Squared coefficient of variation, for a signature that gives none.
 USUAL_VARIABILITY = 0.1
 # A gene's level in the types that a marker list does not name, against 1 in those it does.
-UNLISTED_LEVEL = 0.02
+UNLISTED_LEVEL = 0.002
 MOST_DRIFTING = 12
-# Unknown cells are modelled if the anchors show them by this many standard errors, or they fit this much better.
-UNKNOWN_ERRORS = 1.6
-UNKNOWN_GAIN = 0.05
+# Unknown cells are modelled if they raise a gene's log likelihood this much, or if the anchors show them by this
+# many standard errors: clearly, or somewhat while the fit agrees.
+CLEAR_GAIN, CLEAR_SHORTFALL, SOME_SHORTFALL = 0.05, 2.0, 1.0
+# Absent genes count as low if they are this much more frequent in the weakest fifth than in the strongest.
+UNDETECTED_EVIDENCE = 0.25
 # In a tissue, residuals of related genes move together, so each gene counts for less.
-TISSUE_TEMPER = 0.4
+RESTRICTED_WEIGHT, UNRESTRICTED_WEIGHT = 0.3, 0.05
 # Standard deviations of a type's log amount between samples: alone, with similar types, and with all the types.
 OWN_SPREAD, KIN_SPREAD, COMMON_SPREAD = 0.5, 0.5, 0.7
 
@@ -51,7 +53,18 @@ class Average:
     @property
     def scale_error(self) -> float:
         """The standard error of the log of the known types' part in a sample."""
-        return float(np.sqrt(0.03**2 + 0.35**2 * self.misfit))
+        return float(np.sqrt(0.05**2 + 0.4**2 * self.misfit))
+
+
+@dataclass(frozen=True)
+class Level:
+    """What abundances tell and ratios do not."""
+
+    average: Average
+    # Cells of no known type are a large part of the cohort.
+    tissue: bool
+    # The part of a sample that a unit amount of each type makes up; None without anchor genes.
+    parts: Floats | None
 
 
 @dataclass(frozen=True)
@@ -61,7 +74,7 @@ class Start:
     covariance: Floats
     baseline: Floats
     baseline_variance: Floats
-    temper: float
+    weights: Floats
 
 
 def signature_types(problem: Problem) -> Types:
@@ -83,52 +96,87 @@ def leukocyte_genes() -> pl.Series:
     return pl.Series([gene for line in lines if not line.startswith("#") for gene in line.split()])
 
 
-def known_parts(cohort: Cohort, average: Average) -> Floats | None:
-    """The part of a sample that a unit amount of each type makes up, by the anchor genes."""
-    if cohort.anchors is None:
-        return None
-    mean, levels = cohort.anchors
-    expected = levels @ np.exp(average.point[: levels.shape[1]])
-    explained = np.median((expected + average.floor) / mean)
-    return np.asarray(explained * (levels / expected[:, None]).mean(axis=0))
+def from_abundances(problem: Problem, cohort: Cohort, types: Types) -> tuple[Start, Level]:
+    def fitted(types: Types, settings: Settings, tissue: bool) -> Average:
+        restricted = _restricted(problem) if tissue else None
+        return Average(**_core.logmix_average(types, cohort.mean, settings, restricted, problem.context))
+
+    alone, mixed = (fitted(types, cohort.settings, tissue) for tissue in (False, True))
+    gain = mixed.log_likelihood - alone.log_likelihood
+    shortfall = 0.0 if cohort.anchors is None else -np.log(_explained(cohort.anchors, mixed)) / mixed.scale_error
+    tissue = bool(gain > CLEAR_GAIN or shortfall > (SOME_SHORTFALL if gain > 0 else CLEAR_SHORTFALL))
+    detected = average = mixed if tissue else alone
+    if (undetected := _with_undetected(problem, types, average)) is not None:
+        average = fitted(undetected[0], replace(cohort.settings, random_gaps=undetected[1]), tissue)
+    parts = None
+    if cohort.anchors is not None:
+        # Undetected markers lower every amount, and undetected anchors are not there to offset that.
+        levels = cohort.anchors[1]
+        expected = levels @ np.exp(average.point[: levels.shape[1]])
+        parts = _explained(cohort.anchors, detected) * (levels / expected[:, None]).mean(axis=0)
+    start = _start(problem, cohort, types, average.point, average.baseline_odds, average.baseline_variance, tissue)
+    return start, Level(average, tissue, parts)
 
 
-def from_abundances(problem: Problem, cohort: Cohort, types: Types) -> tuple[Start, Average]:
-    def fitted(restricted: Flags | None) -> Average:
-        return Average(**_core.logmix_average(types, cohort.mean, cohort.offset, restricted, problem.context))
-
-    alone, mixed = fitted(None), fitted(_restricted(problem))
-    tissue = mixed.log_likelihood > alone.log_likelihood + UNKNOWN_GAIN
-    if (parts := known_parts(cohort, mixed)) is not None:
-        known = parts @ np.exp(mixed.point[: len(parts)])
-        tissue |= bool(np.log(known) < -UNKNOWN_ERRORS * mixed.scale_error)
-    average = mixed if tissue else alone
-    return _start(cohort, types, average.point, average.baseline_odds, average.baseline_variance, tissue), average
+def _explained(anchors: tuple[Floats, Floats], average: Average) -> float:
+    """The part of the anchor genes' signal that the known types account for."""
+    mean, levels = anchors
+    return float(np.median((levels @ np.exp(average.point[: levels.shape[1]]) + average.floor) / mean))
 
 
 def from_ratios(problem: Problem, cohort: Cohort, types: Types) -> Start:
     """With no levels to go by, the types start in equal amounts, and much of every gene may be from other cells."""
     point = np.zeros(types.levels.shape[1] + len(types.drifting))
     odds = np.where(_restricted(problem), -1.0, 1.0)
-    return _start(cohort, types, point, odds, np.full(len(odds), 2.0), True)
+    return _start(problem, cohort, types, point, odds, np.full(len(odds), 2.0), True)
 
 
 def _restricted(problem: Problem) -> Flags:
     return problem.genes.is_in(leukocyte_genes().implode()).to_numpy()
 
 
-def _start(cohort: Cohort, types: Types, point: Floats, odds: Floats, variance: Floats, tissue: bool) -> Start:
+def _start(
+    problem: Problem, cohort: Cohort, types: Types, point: Floats, odds: Floats, variance: Floats, tissue: bool
+) -> Start:
     """Scales each gene so that the mixture at `point`, with the baseline, gives the cohort's mean."""
     count = types.levels.shape[1]
     parts = types.levels * np.exp(point[:count])
     parts[:, types.drifting] *= np.maximum(1 + types.drift * point[count:], 0.05)
-    mean = np.maximum(cohort.mean, 1e-3 * cohort.offset)
+    mean = np.maximum(cohort.mean, 1e-3 * cohort.settings.offset)
     response = mean / (1 + np.exp(odds)) / np.maximum(parts.sum(axis=1), 1e-100)
     scaled = replace(types, levels=types.levels * response[:, None])
     # The baseline's levels were summed out one gene at a time, which understates their uncertainty.
     loosened = 0.1 + 3 * variance
     baseline = mean / (1 + np.exp(-odds))
-    return Start(scaled, point, _covariance(types.levels), baseline, loosened, TISSUE_TEMPER if tissue else 1.0)
+    return Start(
+        scaled,
+        point,
+        _covariance(types.levels),
+        baseline,
+        loosened,
+        _weights(problem, types) if tissue and problem.profiles is not None else np.ones(len(mean)),
+    )
+
+
+def _weights(problem: Problem, types: Types) -> Floats:
+    """Where a type has genes that only leukocytes express, its others count for little."""
+    restricted, top = _restricted(problem), types.levels.argmax(axis=1)
+    return np.where(~restricted & np.isin(top, top[restricted]), UNRESTRICTED_WEIGHT, RESTRICTED_WEIGHT)
+
+
+def _with_undetected(problem: Problem, types: Types, average: Average) -> tuple[Types, float] | None:
+    """If a proteome lacks mostly genes that should be low: the types with those too, and the share lost at random."""
+    lacking = problem.unmeasured_profiles
+    if problem.omics[0].assay == "rna" or lacking is None or len(lacking) < 10:
+        return None
+    levels = np.vstack([types.levels, lacking])
+    expected = levels @ np.exp(average.point[: lacking.shape[1]])
+    weakest, *_, strongest = np.array_split(np.argsort(expected) >= len(types.levels), 5)
+    if weakest.mean() < strongest.mean() + UNDETECTED_EVIDENCE:
+        return None
+    below = ((0, len(lacking)), (0, 0))
+    every = Types(levels, np.pad(types.variability, below), np.pad(types.drift, below), types.drifting)
+    return every, max(float(strongest.mean()), 0.05)
 
 
 def _covariance(levels: Floats) -> Floats:

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from decomix import _core
 from decomix.methods._logmix_cohort import describe
-from decomix.methods._logmix_start import Average, from_abundances, from_ratios, known_parts, signature_types
+from decomix.methods._logmix_start import Level, from_abundances, from_ratios, signature_types
 from decomix.methods.base import Fit, Needs, Options, Problem, method
 from decomix.vocabulary import Floats
 
@@ -45,18 +45,15 @@ def logmix(problem: Problem, options: LogmixOptions) -> Fit:
     """
     relative = problem.omics[0].ratios or problem.profiles is None
     cohort, types = describe(problem, relative), signature_types(problem)
-    start, average = (
-        (from_ratios(problem, cohort, types), None) if relative else from_abundances(problem, cohort, types)
-    )
+    start, level = (from_ratios(problem, cohort, types), None) if relative else from_abundances(problem, cohort, types)
     rows, count = _core.logmix_cohort(cohort, start, problem.context).T, len(problem.cell_types)
     amounts = Amounts(np.exp(rows[:count]), INFLATION * rows[count:-2], INFLATION * rows[-2])
     statistics = {"residual": rows[-1]}
-    if average is None:
+    if level is None:
         return _relative_fit(problem, amounts, statistics)
 
-    parts, notes = known_parts(cohort, average), []
-    material = amounts.values if parts is None else amounts.values * parts[:, None]
-    known = np.ones(rows.shape[1]) if parts is None else _known(material.sum(axis=0), amounts.sum_variance, average)
+    average, parts, notes = level.average, level.parts, []
+    known = np.ones(rows.shape[1]) if parts is None else _known(parts @ amounts.values, amounts.sum_variance, level)
     shares = amounts.values / amounts.values.sum(axis=0)
     fractions = np.vstack([shares * known, 1 - known])
     if options.cells and "content" in problem.constants:
@@ -107,16 +104,17 @@ def _relative_fit(problem: Problem, amounts: Amounts, statistics: dict[str, Floa
     )
 
 
-def _known(measured: Floats, variance: Floats, average: Average) -> Floats:
+def _known(measured: Floats, variance: Floats, level: Level) -> Floats:
     """The known types' part of each sample: either all of it, in a share of the samples that is learned, or uniform."""
-    measured = np.minimum(measured, 1)
-    errors = np.log(measured) / np.sqrt(variance + average.scale_error**2)
-    whole = np.exp(-(errors**2) / 2) / np.sqrt(2 * np.pi * (variance + average.scale_error**2))
+    measured, variance = np.minimum(measured, 1), variance + level.average.scale_error**2
+    prior_whole = 0.5 if level.tissue else 10
+    errors = np.log(measured) / np.sqrt(variance)
+    whole = np.exp(-(errors**2) / 2) / np.sqrt(2 * np.pi * variance)
     partial = measured / (1 + np.exp(1.7 * errors))
     share = 0.5
     for _ in range(50):
         is_whole = share * whole / (share * whole + (1 - share) * partial)
-        share = (is_whole.sum() + 0.5) / (len(measured) + 1)
+        share = (is_whole.sum() + prior_whole) / (len(measured) + prior_whole + 0.5)
     return np.asarray(is_whole + (1 - is_whole) * measured)
 
 

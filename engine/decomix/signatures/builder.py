@@ -101,7 +101,7 @@ def _labelled_table(source: Source, labels: Source | None, options: BuildOptions
     if reading.group_by:
         raise InputError("the builder averages samples itself, so `group_by` cannot be used; name a `donor_column`")
     sheet = None if labels is None else load_sample_sheet(labels)
-    sheet_name = str(labels is not None and as_path(labels) or "the labels")
+    sheet_name = str((labels is not None and as_path(labels)) or "the labels")
 
     def with_sheet(table: Table) -> Table:
         return table if sheet is None else annotate(table, sheet, sheet_name)
@@ -119,9 +119,7 @@ def _labelled_table(source: Source, labels: Source | None, options: BuildOptions
         averaged.append(cells.pooled(matrix, replace(described, notes=chosen.notes), found, reading.scale))
         return averaged[0]
 
-    raw = source if isinstance(source, Table) else read_raw(source, reading)
-    if raw.format == "h5ad":
-        raw = pool(raw.values.T, raw) or raw
+    raw = source if isinstance(source, Table) else read_raw(source, reading, pool=pool)
     if averaged:
         return load_table(raw, TableOptions(assay=reading.assay, exact_genes=reading.exact_genes, scale="linear"))
     table = load_table(with_sheet(raw), reading)

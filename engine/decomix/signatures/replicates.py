@@ -98,7 +98,7 @@ def main_drift(values: Floats, weights: Floats, highest: Floats, offset: float) 
     scale = (mean + offset / 5)[:, None]
     spread = np.clip((values - mean[:, None]) / scale, -2, 3) * np.sqrt(weights)
     count = 1 / (weights @ weights)
-    if count < 2.5:  # Two replicates differ by their noise as much as by anything else.
+    if count < 1.01:
         return np.zeros(len(values))
     direction = np.linalg.svd(spread * (mean / highest)[:, None], full_matrices=False)[2][0]
     relative = spread @ direction * np.sqrt(count / (count - 1))

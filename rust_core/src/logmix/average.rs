@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use super::newton::{Newton, shares};
 use super::types::Types;
-use super::{TAILS, quantile, robust_weight};
+use super::{Settings, TAILS, quantile, robust_weight};
 use crate::control::{Cancel, Result, require};
 use crate::simd::ln;
 
@@ -19,9 +19,11 @@ const LOW_LEVEL: [f64; NODES] = [0.8, 0.12, 0.04, 0.02, 0.01, 0.005, 0.005];
 const MARGIN: f64 = 0.7;
 const DEPTH: f64 = 7.0;
 /// What a gene counts for when unknown cells may express it: their levels are not independent from gene to gene.
-const UNRESTRICTED_WEIGHT: f64 = 0.3;
+const UNRESTRICTED_WEIGHT: f64 = 0.1;
 /// The share of genes that shows a platform's floor, such as the background of an array.
 const FLOOR_QUANTILE: f64 = 0.02;
+/// Of the Dirichlet prior. Below 1, it lets a type be absent.
+const CONCENTRATION: f64 = 0.2;
 /// Keeps a step short in directions that the data leave open.
 const DAMPING: f64 = 0.3;
 const LEAST_VARIANCE: f64 = 1e-6;
@@ -111,10 +113,19 @@ fn evidence(log_value: f64, unknown: &Unknown, expected: &Expected) -> Evidence 
 }
 
 /// With `restricted`, unknown cells are part of the model, and it says which genes they hardly express.
-pub fn fit(types: &Types, mean: &[f64], offset: f64, restricted: Option<&[bool]>, cancel: &Cancel) -> Result<Average> {
-    let (genes, count, dimension) = (types.genes, types.count(), types.dimension());
-    require(mean.len() == genes && restricted.is_none_or(|flags| flags.len() == genes), "one value a gene is needed")?;
-    require(mean.iter().all(|value| value.is_finite() && *value >= 0.0), "the mean profile is negative or missing")?;
+/// Genes of `types` beyond the end of `mean` were never detected.
+pub fn fit(
+    types: &Types,
+    mean: &[f64],
+    settings: &Settings,
+    restricted: Option<&[bool]>,
+    cancel: &Cancel,
+) -> Result<Average> {
+    let (all, count, dimension) = (types.genes, types.count(), types.dimension());
+    let genes = mean.len();
+    require(genes <= all && restricted.is_none_or(|flags| flags.len() == genes), "one value a gene is needed")?;
+    require(genes > 0 && mean.iter().all(|value| *value >= 0.0), "the mean profile is negative")?;
+    let offset = settings.offset;
     require(offset > 0.0, "the offset must be positive")?;
     let unknowns: Vec<Unknown> =
         (0..genes).map(|g| restricted.map_or(Unknown::NONE, |flags| Unknown::new(types, g, flags[g]))).collect();
@@ -170,16 +181,25 @@ pub fn fit(types: &Types, mean: &[f64], offset: f64, restricted: Option<&[bool]>
             mixture.terms.column_mut(other)[g] = gene.unknown;
             mixture.terms.column_mut(floor)[g] = floor_level;
         }
+        for g in genes..all {
+            // A difference between platforms blurs the limit, which a root of the value stands for.
+            let (value, sharpness) = (mixture.total[g] + offset, (1.0 + 1.2 * misfit).sqrt().recip());
+            let pull = total_weight / genes as f64
+                * sharpness
+                * settings.pull_of_gap(settings.detection_limit * (value / settings.detection_limit).powf(sharpness));
+            (newton.curvature[g], newton.score[g]) = (2.0 * pull / (value * value), -pull / value);
+        }
         newton.set_gradient(&mixture.terms);
         newton.gradient[other] = evidence.iter().map(|gene| gene.unknown_score).sum();
-        // Priors: uniform shares, and a standard normal drift.
+        // Priors: Dirichlet shares, and a standard normal drift.
+        let strength = CONCENTRATION * count as f64;
         let shares = shares(&point[..count]);
-        (0..count).for_each(|kind| newton.gradient[kind] += 1.0 - count as f64 * shares[kind]);
+        (0..count).for_each(|kind| newton.gradient[kind] += CONCENTRATION - strength * shares[kind]);
         (count..dimension).for_each(|index| newton.gradient[index] -= point[index]);
         let floor_is_held = point[floor] >= room && newton.gradient[floor] > 0.0;
         let prior = |row: usize, column: usize| match (row == column, row.max(column) < count) {
-            (true, true) => DAMPING + count as f64 * shares[row] * (1.0 - shares[row]),
-            (false, true) => -(count as f64) * shares[row] * shares[column],
+            (true, true) => DAMPING + strength * shares[row] * (1.0 - shares[row]),
+            (false, true) => -strength * shares[row] * shares[column],
             (true, false) if row == floor && floor_is_held => 1e12,
             (true, false) => 1.0,
             (false, false) => 0.0,

@@ -3,6 +3,7 @@
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 
+use super::Settings;
 use super::genes::{Genes, Sums};
 use super::sample::{Fitter, log_values};
 use super::types::Types;
@@ -12,22 +13,14 @@ use crate::control::{Cancel, Result, require};
 
 const ROUNDS: usize = 25;
 const STEPS_A_ROUND: usize = 2;
+/// A sample's fit begins with steps in which no gene is yet an outlier.
+const LENIENT_STEPS: usize = 3;
+const LENIENCE: f64 = 100.0;
 const MOST_STEPS: usize = 50;
 /// Sums are formed over this many samples at a time and added in order, whatever the number of threads.
 const BATCH: usize = 8;
-/// The covariance of compositions is shrunk toward its prior as if by this many samples.
+/// The prior covariance of compositions counts for as many samples as the data, and this many more.
 const COVARIANCE_PRIOR_SAMPLES: f64 = 3.0;
-
-#[derive(Clone, Copy)]
-pub struct Settings {
-    /// Added to values and to their expectations before taking logarithms.
-    pub offset: f64,
-    /// What a gene counts for in a sample's fit: less than 1 where residuals are correlated.
-    pub temper: f64,
-    /// The value at which half of the measurements fail, and the share that fails at any value (1: gaps say nothing).
-    pub detection_limit: f64,
-    pub random_gaps: f64,
-}
 
 /// Where the learning starts.
 pub struct Start<'a> {
@@ -37,6 +30,8 @@ pub struct Start<'a> {
     /// One a gene: the baseline, and the prior variance of its logarithm.
     pub baseline: &'a [f64],
     pub baseline_variance: &'a [f64],
+    /// One a gene: what it counts for in a sample's fit, which is less than 1 where residuals are correlated.
+    pub weights: &'a [f64],
 }
 
 pub(super) struct Model<'a> {
@@ -72,11 +67,12 @@ pub fn fit(
     require(!teachers.is_empty() && teachers.iter().all(|&column| column < sizes.len()), "no sample to learn from")?;
     require(start.point.len() == types.dimension(), "the starting point has the wrong length")?;
     require(start.covariance.dim() == (count, count), "the covariance needs a row and a column for each type")?;
-    require(start.baseline.len() == genes && start.baseline_variance.len() == genes, "one baseline a gene is needed")?;
+    let by_gene = [start.baseline, start.baseline_variance, start.weights];
+    require(by_gene.iter().all(|values| values.len() == genes), "each gene needs a baseline and a weight")?;
     require(settings.offset > 0.0 && settings.detection_limit > 0.0, "the offset and the limit must be positive")?;
 
     let prior: Vec<f64> = start.covariance.iter().copied().collect();
-    let genes = Genes::new(&types, start.baseline, start.baseline_variance);
+    let genes = Genes::new(&types, start);
     let mut model = Model { types, genes, centre: start.point.to_vec(), precision: inverse(&prior, count), settings };
     let mut teachers: Vec<Teacher> = teachers
         .iter()
@@ -92,11 +88,19 @@ pub fn fit(
         learn_compositions(&mut model, &teachers, &prior);
     }
 
+    // An amount near zero has almost no gradient, so fits start from the arithmetic mean, which is never that low.
+    let mut entry = model.centre.clone();
+    for (kind, value) in entry[..count].iter_mut().enumerate() {
+        *value = (teachers.iter().map(|teacher| teacher.point[kind].exp()).sum::<f64>() / teachers.len() as f64).ln();
+    }
+    let least = entry[..count].iter().copied().fold(f64::MIN, f64::max) - 5.0;
+    entry[..count].iter_mut().for_each(|value| *value = value.max(least));
     let scratch = || (Fitter::new(&model.types), model.types.vector(0.0));
     map_columns(y, 2 * count + 2, cancel, scratch, |(fitter, logs), column, values, out| {
         log_values(values.iter().copied(), sizes[column], settings.offset, logs);
-        let mut point = model.centre.clone();
-        fitter.improve(&model, logs, &mut point, MOST_STEPS);
+        let mut point = entry.clone();
+        fitter.improve(&model, logs, &mut point, LENIENT_STEPS, LENIENCE);
+        fitter.improve(&model, logs, &mut point, MOST_STEPS, 1.0);
         out[..count].copy_from_slice(&point[..count]);
         out[count..=2 * count].copy_from_slice(&fitter.newton.variances(&point[..count]));
         out[2 * count + 1] = fitter.residual(logs);
@@ -111,7 +115,7 @@ fn revisit(model: &Model, teachers: &mut [Teacher], cancel: &Cancel) -> Result<S
             let mut sums = Sums::new(&model.types);
             for teacher in batch {
                 cancel.check()?;
-                teacher.belonging = fitter.improve(model, &teacher.logs, &mut teacher.point, STEPS_A_ROUND);
+                teacher.belonging = fitter.improve(model, &teacher.logs, &mut teacher.point, STEPS_A_ROUND, 1.0);
                 teacher.covariance = fitter.newton.covariance(model.types.count());
                 fitter.teach(model, &teacher.logs, &teacher.point, &mut sums);
             }
@@ -130,7 +134,9 @@ fn learn_compositions(model: &mut Model, teachers: &[Teacher], prior: &[f64]) {
     for (kind, centre) in model.centre[..count].iter_mut().enumerate() {
         *centre = teachers.iter().map(|teacher| teacher.belonging * teacher.point[kind]).sum::<f64>() / weight;
     }
-    let mut covariance: Vec<f64> = prior.iter().map(|entry| COVARIANCE_PRIOR_SAMPLES * entry).collect();
+    // Left to the data, the covariance loses rank and poorly measured types become copies of others.
+    let prior_weight = weight + COVARIANCE_PRIOR_SAMPLES;
+    let mut covariance: Vec<f64> = prior.iter().map(|entry| prior_weight * entry).collect();
     for teacher in teachers {
         let away: Vec<f64> = teacher.point[..count].iter().zip(&model.centre).map(|(at, centre)| at - centre).collect();
         for ((sums, own), first) in
@@ -141,7 +147,7 @@ fn learn_compositions(model: &mut Model, teachers: &[Teacher], prior: &[f64]) {
             }
         }
     }
-    covariance.iter_mut().for_each(|entry| *entry /= weight + COVARIANCE_PRIOR_SAMPLES);
+    covariance.iter_mut().for_each(|entry| *entry /= weight + prior_weight);
     model.precision = inverse(&covariance, count);
 }
 

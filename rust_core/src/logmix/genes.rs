@@ -1,10 +1,11 @@
 //! What a cohort teaches about each gene: its level on this platform, its baseline and its noise.
 
+use super::cohort::Start;
 use super::quantile;
 use super::types::Types;
 
 /// A gene's noise is shrunk toward the median gene's as if by this many samples.
-const NOISE_PRIOR_SAMPLES: f64 = 15.0;
+const NOISE_PRIOR_SAMPLES: f64 = 50.0;
 const LEAST_NOISE: f64 = 1e-3;
 /// The prior precision of a gene's log level, which is all but free.
 const LEVEL_PRECISION: f64 = 0.1;
@@ -13,6 +14,7 @@ const LEVEL_PRECISION: f64 = 0.1;
 pub(super) struct Genes {
     /// What the floor and unknown cells give the gene in every sample.
     pub baseline: Vec<f64>,
+    pub weights: Vec<f64>,
     /// A factor on the variance that the signature leads one to expect.
     pub noise: Vec<f64>,
     /// How far the logarithms of the level and of the baseline have moved from their start.
@@ -62,14 +64,18 @@ impl Sums {
 }
 
 impl Genes {
-    pub fn new(types: &Types, baseline: &[f64], baseline_variance: &[f64]) -> Self {
-        let mut padded = types.vector(0.0);
-        padded[..baseline.len()].copy_from_slice(baseline);
+    pub fn new(types: &Types, start: &Start) -> Self {
+        let padded = |values: &[f64], padding| {
+            let mut vector = types.vector(padding);
+            vector[..values.len()].copy_from_slice(values);
+            vector
+        };
         Self {
-            baseline: padded,
+            baseline: padded(start.baseline, 0.0),
+            weights: padded(start.weights, 1.0),
             noise: types.vector(1.0),
-            moved: vec![[0.0; 2]; baseline.len()],
-            precision: baseline_variance.iter().map(|variance| variance.recip()).collect(),
+            moved: vec![[0.0; 2]; types.genes],
+            precision: start.baseline_variance.iter().map(|variance| variance.recip()).collect(),
         }
     }
 

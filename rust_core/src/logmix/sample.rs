@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::cohort::{Model, Settings};
+use super::cohort::Model;
 use super::genes::Sums;
 use super::newton::{Newton, dot};
 use super::types::{Mixture, Types};
@@ -55,12 +55,13 @@ impl Fitter {
     }
 
     /// Move `point` toward the posterior mode. Returns the weight that the cohort's heavy-tailed prior gives it.
-    pub fn improve(&mut self, model: &Model, logs: &[f64], point: &mut [f64], most_steps: usize) -> f64 {
+    /// `lenience` widens the variance beyond which a residual is an outlier.
+    pub fn improve(&mut self, model: &Model, logs: &[f64], point: &mut [f64], most_steps: usize, lenience: f64) -> f64 {
         let count = model.types.count();
         let (mut travelled, mut belonging) = (f64::INFINITY, 1.0);
         self.newton.restart();
         for _ in 0..most_steps {
-            dispatch!(evaluate(self, model, logs, point));
+            dispatch!(evaluate(self, model, logs, point, lenience));
             self.newton.set_gradient(&self.mixture.terms);
             let away: Vec<f64> = point.iter().zip(&model.centre).map(|(value, centre)| value - centre).collect();
             let pull: Vec<f64> = model.precision.chunks_exact(count).map(|row| dot(row, &away)).collect();
@@ -87,7 +88,7 @@ impl Fitter {
 
     /// Add what this sample says about each gene. Follows `improve`.
     pub fn teach(&mut self, model: &Model, logs: &[f64], point: &[f64], sums: &mut Sums) {
-        dispatch!(evaluate(self, model, logs, point));
+        dispatch!(evaluate(self, model, logs, point, 1.0));
         dispatch!(teach(self, model, logs, sums));
     }
 
@@ -100,16 +101,17 @@ impl Fitter {
 }
 
 #[inline(always)]
-fn evaluate<S: Simd>(_: S, fitter: &mut Fitter, model: &Model, logs: &[f64], point: &[f64]) {
+fn evaluate<S: Simd>(_: S, fitter: &mut Fitter, model: &Model, logs: &[f64], point: &[f64], lenience: f64) {
     model.types.mix(point, &mut fitter.mixture);
-    let Settings { offset, temper, detection_limit, random_gaps, .. } = *model.settings;
+    let settings = *model.settings;
     let n = logs.len();
     let (total, variance) = (&fitter.mixture.total[..n], &fitter.mixture.variance[..n]);
     let (baseline, noise) = (&model.genes.baseline[..n], &model.genes.noise[..n]);
+    let weights = &model.genes.weights[..n];
     let (residuals, inverses, shapes) = (&mut fitter.residuals[..n], &mut fitter.inverse[..n], &mut fitter.shape[..n]);
     let (curvature, score) = (&mut fitter.newton.curvature[..n], &mut fitter.newton.score[..n]);
     for g in 0..n {
-        let mean = total[g] + baseline[g] + offset;
+        let mean = total[g] + baseline[g] + settings.offset;
         (inverses[g], residuals[g]) = (mean.recip(), logs[g] - ln(mean));
     }
     for g in 0..n {
@@ -117,17 +119,14 @@ fn evaluate<S: Simd>(_: S, fitter: &mut Fitter, model: &Model, logs: &[f64], poi
         shapes[g] = MEASUREMENT_VARIANCE + spread * inverses[g] * inverses[g];
     }
     for g in 0..n {
-        let weight = temper * robust_weight(residuals[g], shapes[g] * noise[g]) * inverses[g];
+        let weight = weights[g] * lenience * robust_weight(residuals[g], lenience * shapes[g] * noise[g]) * inverses[g];
         let observed = !weight.is_nan();
         curvature[g] = if observed { weight * inverses[g] } else { 0.0 };
         score[g] = if observed { weight * residuals[g] } else { 0.0 };
     }
-    if random_gaps < 1.0 {
-        // A gap has the probability random + (1 - random) / (1 + (value / limit)^2), so it says that the gene is low.
+    if settings.random_gaps < 1.0 {
         for g in 0..n {
-            let undetected = 1.0 / (1.0 + ((total[g] + baseline[g]) / detection_limit).powi(2));
-            let censored = (1.0 - random_gaps) * undetected;
-            let pull = 2.0 * temper * (1.0 - undetected) * censored / (random_gaps + censored) * inverses[g];
+            let pull = weights[g] * settings.pull_of_gap(total[g] + baseline[g]) * inverses[g];
             let pull = if logs[g].is_nan() { pull } else { 0.0 };
             score[g] -= pull;
             curvature[g] += 2.0 * pull * inverses[g];
@@ -143,7 +142,11 @@ fn teach<S: Simd>(_: S, fitter: &mut Fitter, model: &Model, logs: &[f64], sums: 
         let (terms, variance) = (fitter.mixture.terms.column(index), diagonal.recip());
         fitter.leverage.iter_mut().zip(terms).for_each(|(sum, term)| *sum += variance * term * term);
     }
-    let (n, untemper) = (logs.len(), model.settings.temper.recip());
+    // Residuals are correlated between genes, not between samples, so here each counts in full.
+    for values in [&mut fitter.newton.curvature, &mut fitter.newton.score] {
+        values.iter_mut().zip(&model.genes.weights).for_each(|(value, weight)| *value /= weight);
+    }
+    let n = logs.len();
     let (total, baseline) = (&fitter.mixture.total[..n], &model.genes.baseline[..n]);
     let (curvature, score) = (&fitter.newton.curvature[..n], &fitter.newton.score[..n]);
     for (sums, left, right) in [
@@ -152,12 +155,12 @@ fn teach<S: Simd>(_: S, fitter: &mut Fitter, model: &Model, logs: &[f64], sums: 
         (&mut sums.baseline_baseline, baseline, baseline),
     ] {
         for (g, sum) in sums[..n].iter_mut().enumerate() {
-            *sum += untemper * curvature[g] * left[g] * right[g];
+            *sum += curvature[g] * left[g] * right[g];
         }
     }
     for (sums, part) in [(&mut sums.level_score, total), (&mut sums.baseline_score, baseline)] {
         for (g, sum) in sums[..n].iter_mut().enumerate() {
-            *sum += untemper * score[g] * part[g];
+            *sum += score[g] * part[g];
         }
     }
     let (residuals, inverses, shapes) = (&fitter.residuals[..n], &fitter.inverse[..n], &fitter.shape[..n]);

@@ -1,11 +1,12 @@
 use ndarray::{Array1, Array2};
 
-use super::cohort::{Settings, Start};
+use super::cohort::Start;
 use super::types::Types;
-use super::{average, cohort};
+use super::{Settings, average, cohort};
 use crate::control::{Cancel, Error};
 
 const GENES: usize = 60;
+const SETTINGS: Settings = Settings { offset: 0.1, detection_limit: 1.0, random_gaps: 1.0 };
 
 /// Three types with twenty markers each.
 fn levels() -> Array2<f64> {
@@ -24,9 +25,9 @@ fn fit_cohort(y: &Array2<f64>, cancel: &Cancel) -> Result<Array2<f64>, Error> {
         covariance: covariance.view(),
         baseline: &[1e-9; GENES],
         baseline_variance: &[0.1; GENES],
+        weights: &[1.0; GENES],
     };
-    let settings = Settings { offset: 0.1, temper: 1.0, detection_limit: 1.0, random_gaps: 1.0 };
-    cohort::fit(types(), y.view(), &vec![1.0; y.ncols()], &Vec::from_iter(0..y.ncols()), &start, &settings, cancel)
+    cohort::fit(types(), y.view(), &vec![1.0; y.ncols()], &Vec::from_iter(0..y.ncols()), &start, &SETTINGS, cancel)
 }
 
 #[test]
@@ -34,7 +35,7 @@ fn the_average_recovers_amounts_despite_outliers() {
     let amounts = [0.2, 1.0, 3.0];
     let mut mean = levels().dot(&Array1::from(amounts.to_vec())).to_vec();
     mean[..4].iter_mut().for_each(|value| *value *= 30.0);
-    let fitted = average::fit(&types(), &mean, 0.1, None, &Cancel::default()).unwrap();
+    let fitted = average::fit(&types(), &mean, &SETTINGS, None, &Cancel::default()).unwrap();
     for (log_amount, amount) in fitted.point.iter().zip(amounts) {
         assert!((log_amount.exp() / amount - 1.0).abs() < 1e-3, "{:?}", fitted.point);
     }

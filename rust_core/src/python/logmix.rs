@@ -6,9 +6,9 @@ use pyo3::types::PyDict;
 
 use super::arrays::{Indices, Matrix, NewMatrix, Vector, compute, positions};
 use super::context::Context;
-use crate::logmix::cohort::{Settings, Start};
+use crate::logmix::cohort::Start;
 use crate::logmix::types::Types;
-use crate::logmix::{average, cohort};
+use crate::logmix::{Settings, average, cohort};
 
 #[derive(FromPyObject)]
 struct TypeArrays<'py> {
@@ -30,9 +30,7 @@ struct CohortArrays<'py> {
     y: Matrix<'py>,
     sizes: Vector<'py>,
     teachers: Indices<'py>,
-    offset: f64,
-    detection_limit: f64,
-    random_gaps: f64,
+    settings: Settings,
 }
 
 #[derive(FromPyObject)]
@@ -42,20 +40,21 @@ struct StartArrays<'py> {
     covariance: Matrix<'py>,
     baseline: Vector<'py>,
     baseline_variance: Vector<'py>,
-    temper: f64,
+    weights: Vector<'py>,
 }
 
 #[pyfunction]
 fn logmix_average<'py>(
     types: TypeArrays,
     mean: Vector,
-    offset: f64,
+    settings: Settings,
     restricted: Option<PyReadonlyArray1<bool>>,
     context: &Bound<'py, Context>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, types, mean) = (context.py(), types.types()?, mean.as_array().to_vec());
     let restricted = restricted.map(|flags| flags.as_array().to_vec());
-    let fitted = context.get().run(py, |cancel| average::fit(&types, &mean, offset, restricted.as_deref(), cancel))?;
+    let fitted =
+        context.get().run(py, |cancel| average::fit(&types, &mean, &settings, restricted.as_deref(), cancel))?;
     let answer = PyDict::new(py);
     answer.set_item("point", fitted.point.into_pyarray(py))?;
     answer.set_item("variances", fitted.variances.into_pyarray(py))?;
@@ -69,13 +68,19 @@ fn logmix_average<'py>(
 
 #[pyfunction]
 fn logmix_cohort<'py>(cohort: CohortArrays, start: StartArrays, context: &Bound<'py, Context>) -> NewMatrix<'py> {
-    let CohortArrays { offset, detection_limit, random_gaps, .. } = cohort;
-    let settings = Settings { offset, temper: start.temper, detection_limit, random_gaps };
+    let settings = cohort.settings;
     let (types, y, teachers) = (start.types.types()?, cohort.y.as_array(), positions(&cohort.teachers)?);
-    let [sizes, point, baseline, baseline_variance] =
-        [&cohort.sizes, &start.point, &start.baseline, &start.baseline_variance].map(|each| each.as_array().to_vec());
+    let [sizes, point, baseline, baseline_variance, weights] =
+        [&cohort.sizes, &start.point, &start.baseline, &start.baseline_variance, &start.weights]
+            .map(|each| each.as_array().to_vec());
     let covariance = start.covariance.as_array();
-    let start = Start { point: &point, covariance, baseline: &baseline, baseline_variance: &baseline_variance };
+    let start = Start {
+        point: &point,
+        covariance,
+        baseline: &baseline,
+        baseline_variance: &baseline_variance,
+        weights: &weights,
+    };
     compute(context, |cancel| cohort::fit(types, y, &sizes, &teachers, &start, &settings, cancel))
 }
 
