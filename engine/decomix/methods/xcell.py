@@ -54,7 +54,7 @@ def xcell(problem: Problem, options: XcellOptions) -> Fit:
     scores = _without_spillover(raised**power / (2 * divisor), spill, problem.context)
     if sum(len(each.rows) for each in problem.sets) < LEAST_COVERAGE * sum(each.size for each in problem.sets):
         note = "xCell was calibrated on whole transcriptomes; with so few genes, compare its scores within a type only."
-        fit = replace(fit, notes=(note,))
+        fit = replace(fit, notes=(*fit.notes, note))
     return _with_summaries(replace(fit, estimates=scores), problem.cell_types)
 
 
