@@ -17,7 +17,7 @@ from decomix.signatures.load import load_signature
 from decomix.signatures.markers import type_pairs
 from decomix.signatures.signature import Signature
 from decomix.studies._bayesdebulk_cohort import simulate
-from harness import Row, best_time, main, shared
+from harness import Row, best_time, main, peak_megabytes, shared
 
 BASELINE = "plain Numba sampler"
 PLEX = 10
@@ -107,6 +107,8 @@ def limit_rows() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
+    # Loads the baseline's own BLAS, which the limit must reach too.
+    baseline()
     with threadpool_limits(1):
         for part in (cohort_rows, shape_rows, scaling_rows, limit_rows):
             yield from part()
@@ -116,6 +118,6 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["memory"]:
         # Long enough to fill every summary: memory does not grow after that.
         fit(*simulated(10_000, 22, 1), 260, burn_in=10, chains=4, threads=2)
-        print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
+        print(peak_megabytes())
     else:
         main(rows)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
+from decomix._core import Context, compare
 from decomix.errors import InputError, listing
 from decomix.methods._bayesdebulk_inputs import TUMOUR, Inputs, select_inputs
 from decomix.methods._bayesdebulk_profiles import contrast_table, expression_table
@@ -99,7 +100,7 @@ def bayesdebulk(problem: Problem, options: BayesDeBulkOptions) -> Fit:
         "upper": np.maximum(posterior["upper"], shares),
         **{name: posterior[name] for name in ("r_hat", "effective_size", "standard_error")},
     }
-    statistics = _fit_statistics(inputs.y, posterior) | {
+    statistics = _fit_statistics(inputs.y, posterior, problem.context) | {
         "r_hat": posterior["r_hat"].max(axis=1),
         "effective_size": posterior["effective_size"].min(axis=1),
     }
@@ -129,23 +130,11 @@ def bayesdebulk(problem: Problem, options: BayesDeBulkOptions) -> Fit:
     )
 
 
-def _fit_statistics(y: Floats, posterior: dict[str, Floats]) -> dict[str, Floats]:
+def _fit_statistics(y: Floats, posterior: dict[str, Floats], context: Context) -> dict[str, Floats]:
     """Each sample against its fit from the posterior means, over its observed markers."""
     fractions = posterior["fractions"]
     fitted = posterior["profiles"] @ (fractions.T / fractions.sum(axis=1).mean())
-    observed = ~np.isnan(y)
-    y, count = np.where(observed, y, 0), observed.sum(axis=0)
-    fitted *= observed
-
-    def mean_product(a: Floats, b: Floats) -> Floats:
-        products: Floats = np.einsum("ji,ji->i", a, b) / count
-        return products
-
-    yy, yf, ff = mean_product(y, y), mean_product(y, fitted), mean_product(fitted, fitted)
-    y_mean, fitted_mean = y.sum(axis=0) / count, fitted.sum(axis=0) / count
-    spread = (yy - y_mean**2) * (ff - fitted_mean**2)
-    correlation = (yf - y_mean * fitted_mean) / np.sqrt(np.where((spread > 0) & (count > 2), spread, np.nan))
-    return {"rmse": np.sqrt(np.maximum(yy - 2 * yf + ff, 0)), "correlation": correlation}
+    return {"rmse": compare("rmse", fitted, y, context), "correlation": compare("pearson", fitted, y, context)}
 
 
 def _contradictions(problem: Problem, inputs: Inputs, contradictory: Flags) -> pl.DataFrame:

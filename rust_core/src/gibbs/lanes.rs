@@ -35,9 +35,24 @@ impl Lanes {
         lanes
     }
 
-    /// 1 in the lanes of `set`, and 0 elsewhere.
+    /// 1 in the lanes of `set`, and 0 elsewhere. Eight lanes are one load from a table.
+    #[inline(always)]
     pub fn indicator(set: LaneSet) -> Self {
-        Self::from_fn(|i| f32::from(contains(set, i)))
+        #[repr(align(32))]
+        struct ByByte([[f32; 8]; 256]);
+        static BITS: ByByte = {
+            let (mut table, mut index) = ([[0.0; 8]; 256], 0);
+            while index < 256 * 8 {
+                table[index / 8][index % 8] = (((index / 8) >> (index % 8)) & 1) as f32;
+                index += 1;
+            }
+            ByByte(table)
+        };
+        let mut lanes = Self::ZERO;
+        for (lanes, byte) in lanes.chunks_exact_mut(8).zip(set.to_le_bytes()) {
+            lanes.copy_from_slice(&BITS.0[usize::from(byte)]);
+        }
+        lanes
     }
 
     #[inline(always)]

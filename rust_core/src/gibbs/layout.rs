@@ -24,8 +24,8 @@ pub struct Tile {
     /// Rows that any lane observes. Each is in one of `groups`, or in `ragged`.
     pub rows: Vec<u32>,
     pub groups: Vec<Group>,
-    pub ragged: Vec<u32>,
-    pub ragged_observed: Vec<Lanes>,
+    /// Each with the lanes that observe it.
+    pub ragged: Vec<(u32, LaneSet)>,
 }
 
 pub struct Layout {
@@ -42,13 +42,11 @@ impl Layout {
         for first in (0..units).step_by(LANES) {
             let units = LANES.min(units - first);
             let (mut values, mut observed) = (vec![Lanes::ZERO; rows], vec![0; rows]);
-            for row in 0..rows {
+            for (row, (values, observed)) in values.iter_mut().zip(&mut observed).enumerate() {
                 for lane in 0..units {
                     let found = value(first + lane, row);
-                    if !found.is_nan() {
-                        values[row][lane] = found as f32;
-                        observed[row] |= 1 << lane;
-                    }
+                    values[lane] = if found.is_nan() { 0.0 } else { found as f32 };
+                    *observed |= LaneSet::from(!found.is_nan()) << lane;
                 }
             }
             let rows: Vec<u32> = (0..rows as u32).filter(|&row| observed[row as usize] != 0).collect();
@@ -61,12 +59,11 @@ impl Layout {
                     let row_set = *row_sets.entry(members).or_insert(next);
                     groups.push(Group { observed: Lanes::indicator(pattern), row_set });
                 } else {
-                    ragged.extend(members);
+                    ragged.extend(members.into_iter().map(|row| (row, pattern)));
                 }
             }
             ragged.sort_unstable();
-            let ragged_observed = ragged.iter().map(|&row| Lanes::indicator(observed[row as usize])).collect();
-            tiles.push(Tile { units, values, rows, groups, ragged, ragged_observed });
+            tiles.push(Tile { units, values, rows, groups, ragged });
         }
         let mut row_sets: Vec<_> = row_sets.into_iter().collect();
         row_sets.sort_unstable_by_key(|&(_, index)| index);

@@ -32,6 +32,9 @@ const VARIANCE_RATE: f32 = 1.0;
 const LARGEST_VALUE: f64 = 1e4;
 /// Draws, over all chains, that the intervals and the profiles are taken from.
 const THINNED_DRAWS: usize = 1000;
+/// The same for more shares than this, whose tails would take too much memory.
+const MANY_SHARES: usize = 100_000;
+const FEWER_DRAWS: usize = 400;
 /// Each side of the 95% credible interval.
 const TAIL: f64 = 0.025;
 
@@ -75,7 +78,8 @@ pub struct Posterior {
 pub fn sample(data: &Data, settings: &Settings, cancel: &Cancel) -> Result<Posterior> {
     validate(data, settings)?;
     let model = Model::new(data);
-    let thinned = (settings.iterations - settings.burn_in).min(THINNED_DRAWS.div_ceil(settings.chains));
+    let draws = if data.samples * data.types > MANY_SHARES { FEWER_DRAWS } else { THINNED_DRAWS };
+    let thinned = (settings.iterations - settings.burn_in).min(draws.div_ceil(settings.chains));
     let tails = Mutex::new(Tails::new(model.by_sample.tiles.len() * data.types, thinned * settings.chains, TAIL));
     let chains =
         (0..settings.chains).into_par_iter().map(|index| run(&model, settings, index, thinned, &tails, cancel));

@@ -15,6 +15,9 @@ pub struct Design {
     /// `[type / 32][row][type % 32]`, as they are and times each row's weight.
     plain: Vec<Vec<Lanes>>,
     weighted: Vec<Vec<Lanes>>,
+    /// `[type][row]` and `[row]`, for passes down the ragged rows; no types where there are none of those.
+    columns: Vec<Vec<f32>>,
+    weights: Vec<f32>,
     /// `[row set][type][type]`.
     grams: Vec<f32>,
 }
@@ -22,12 +25,26 @@ pub struct Design {
 impl Design {
     pub fn new(layout: &Layout, rows: usize, types: usize) -> Self {
         let blank = vec![vec![Lanes::ZERO; rows]; types.div_ceil(LANES)];
-        Self { types, plain: blank.clone(), weighted: blank, grams: vec![0.0; layout.row_sets.len() * types * types] }
+        let weights = vec![0.0; rows.next_multiple_of(LANES)];
+        let ragged = layout.tiles.iter().any(|tile| !tile.ragged.is_empty());
+        let columns = vec![weights.clone(); if ragged { types } else { 0 }];
+        Self {
+            types,
+            plain: blank.clone(),
+            weighted: blank,
+            columns,
+            weights,
+            grams: vec![0.0; layout.row_sets.len() * types * types],
+        }
     }
 
     /// Take the other half's tiles: for each, its values by type and its weights.
     pub fn load<'a>(&mut self, tiles: impl Iterator<Item = (&'a [Lanes], &'a Lanes)>) {
         for (index, (values, weights)) in tiles.enumerate() {
+            self.weights[index * LANES..][..LANES].copy_from_slice(&weights[..]);
+            for (column, values) in self.columns.iter_mut().zip(values) {
+                column[index * LANES..][..LANES].copy_from_slice(&values[..]);
+            }
             for ((plain, weighted), values) in self.plain.iter_mut().zip(&mut self.weighted).zip(values.chunks(LANES)) {
                 transpose(values, weights, &mut plain[index * LANES..], &mut weighted[index * LANES..]);
             }
@@ -36,7 +53,7 @@ impl Design {
 
     /// `grain` is the least number of matrices worth giving to another thread.
     pub fn compute_grams(&mut self, layout: &Layout, grain: usize) {
-        let Self { types, plain, weighted, grams } = self;
+        let Self { types, plain, weighted, grams, .. } = self;
         let sets = grams.par_chunks_mut(*types * *types).zip(&layout.row_sets).with_min_len(grain);
         sets.for_each_init(
             || vec![Lanes::ZERO; types.next_multiple_of(2)],
@@ -108,7 +125,7 @@ impl Pass {
         cross_products(&mut self.cross, &tile.rows, &tile.values, &design.weighted);
         self.last_change = None;
         self.fitted.clear();
-        for &row in &tile.ragged {
+        for &(row, _) in &tile.ragged {
             let mut fit = Lanes::ZERO;
             for (values, plain) in values.chunks(LANES).zip(&design.plain) {
                 add_combination(&mut fit, values, &plain[row as usize][..]);
@@ -152,8 +169,9 @@ impl Pass {
     pub fn add_ragged_squares(&self, tile: &Tile, design: &Design, squares: &mut Lanes) {
         let Some((k, change)) = &self.last_change else { return };
         let mut total = Lanes::ZERO;
-        for ((&row, observed), fit) in tile.ragged.iter().zip(&tile.ragged_observed).zip(&self.fitted) {
-            let coefficient = design.plain[k / LANES][row as usize][k % LANES];
+        for (&(row, observed), fit) in tile.ragged.iter().zip(&self.fitted) {
+            let observed = Lanes::indicator(observed);
+            let coefficient = design.columns[*k][row as usize];
             let fit = Lanes::from_fn(|i| change[i].mul_add(coefficient, fit[i]) * observed[i]);
             total.add_product(&fit, &fit);
         }
@@ -181,13 +199,12 @@ fn add_combination(sum: &mut Lanes, values: &[Lanes], coefficients: &[f32]) {
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn ragged_terms(tile: &Tile, design: &Design, fitted: &mut [Lanes], change: &(usize, Lanes), k: usize) -> [Lanes; 2] {
     let (changed, change) = *change;
-    let previous = &design.plain[changed / LANES][..];
-    let (plain, weighted) = (&design.plain[k / LANES][..previous.len()], &design.weighted[k / LANES][..previous.len()]);
+    let weights = &design.weights[..];
+    let (previous, column) = (&design.columns[changed][..weights.len()], &design.columns[k][..weights.len()]);
     let [mut overlap, mut squares] = [Lanes::ZERO; 2];
-    for ((&row, observed), fit) in tile.ragged.iter().zip(&tile.ragged_observed).zip(fitted) {
-        let row = row as usize;
-        let (previous, plain, weighted) =
-            (previous[row][changed % LANES], plain[row][k % LANES], weighted[row][k % LANES]);
+    for (&(row, observed), fit) in tile.ragged.iter().zip(fitted) {
+        let (row, observed) = (row as usize, Lanes::indicator(observed));
+        let (previous, plain, weighted) = (previous[row], column[row], column[row] * weights[row]);
         for i in 0..LANES {
             let (weight, now) = (observed[i] * weighted, change[i].mul_add(previous, fit[i]));
             overlap[i] = weight.mul_add(now, overlap[i]);
@@ -202,7 +219,6 @@ fn ragged_terms(tile: &Tile, design: &Design, fitted: &mut [Lanes], change: &(us
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use rand::RngExt as _;
 
     use super::*;
     use crate::random::stream;
