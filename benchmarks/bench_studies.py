@@ -22,8 +22,11 @@ from processes import best_in_new_folder, seconds
 PEER_SCRIPT = """
 import sys, iobrx, pandas as pd
 table = pd.read_csv(sys.argv[1], sep="\\t", index_col=0)
-iobrx.mcpcounter(table, features_type="HUGO_symbols").to_csv(sys.argv[2], sep="\\t") if sys.argv[3] == "mcpcounter" else \
-iobrx.cibersort(table, perm=0, QN=False, n_threads=int(sys.argv[4]), backend="rust").to_csv(sys.argv[2], sep="\\t")
+if sys.argv[3] == "cibersort":
+    result = iobrx.cibersort(table, perm=0, QN=False, n_threads=int(sys.argv[4]), backend="rust")
+else:
+    result = iobrx.mcpcounter(table)
+result.to_csv(sys.argv[2], sep="\\t")
 """
 
 

@@ -134,4 +134,12 @@ def findings(context: Context, *results: Marked | None, study: str, entries: lis
                 panels=several,
             )
         )
-    return Findings(study, "imputation", " ".join(sentences), scores, tuple(figures), tables={"summary": summary})
+    return Findings(
+        study,
+        "imputation",
+        " ".join(sentences),
+        scores,
+        tuple(figures),
+        evidence="agreement" if len(with_rna) else None,
+        tables={"summary": summary},
+    )

@@ -93,6 +93,7 @@ def compared(estimate: Labelled, yardstick: Labelled, tree: CellTree, cell_types
         raise NotApplicable(
             f"no sample is on both sides: {listing(estimate.samples, 3)} against {listing(yardstick.samples, 3)}"
         )
+    # `ks` depends on the order of the types.
     ordered = tuple(sorted(cell_types))
     kind: Kind = "score" if getattr(yardstick, "kind", None) == "score" else getattr(estimate, "kind", "fraction")
     return Comparison(

@@ -14,7 +14,7 @@ from decomix.studies.base import Comparing, Metrics, entry_names, study
 from decomix.studies.benchmark import Marked, distinct_notes, independence, mark, summary_frame
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
-from decomix.studies.scoring import COMPETITOR, CORRELATIONS, Rules, all_scores, by_type, title, with_competitor
+from decomix.studies.scoring import CORRELATIONS, Rules, all_scores, by_type, title
 
 
 @study
@@ -103,7 +103,8 @@ def findings(
                 full,
                 "cell type",
                 metric,
-                COMPETITOR,
+                "method",
+                panels="signature",
                 diverging=signed,
             )
         )
@@ -129,12 +130,13 @@ def findings(
                 Figure(
                     "subsampling-means",
                     "lines",
-                    heading,
+                    f"{heading}: means",
                     caption,
-                    with_competitor(means, names),
+                    means,
                     kept,
                     metric,
-                    COMPETITOR,
+                    "method",
+                    panels="signature",
                 )
             )
     every_note = (*notes, *ranked.notes, *distinct_notes(marked))

@@ -195,6 +195,7 @@ def findings(
         headline,
         scores,
         tuple(figures),
+        evidence="simulation",
         tables={"summary": summary},
         notes=(*notes, *distinct_notes(marked)),
     )

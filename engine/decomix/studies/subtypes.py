@@ -16,7 +16,8 @@ from decomix.deconvolution.result import Deconvolution
 from decomix.errors import InputError, NotApplicable, listing
 from decomix.jobs.graph import Job
 from decomix.jobs.grid import Entry, Grid
-from decomix.jobs.tasks import as_table
+from decomix.jobs.tasks import Extension, as_table
+from decomix.signatures.tree import CellTree
 from decomix.simulate import annotation
 from decomix.studies.base import Study, entry_names, study
 from decomix.studies.findings import Figure, Findings
@@ -53,7 +54,9 @@ class Subtypes(Study):
                 )
             for entry in entries:
                 name = f"groups in {data.label} / {entry.signature} / {entry.method}"
-                needs.append(grid.graph.add("score", name, grouped, [grid.estimates(data, entry), groups]))
+                needs.append(
+                    grid.graph.add("score", name, grouped, [grid.estimates(data, entry), groups], tree=grid.tree)
+                )
                 cases.append((data.label, entry))
         return self.conclude(grid, findings, needs, cases=cases, min_group=self.min_group)
 
@@ -73,7 +76,7 @@ def own_groups(context: Context, loaded: Table, *, column: str) -> pl.DataFrame:
     return pl.DataFrame({"sample": table.samples, "group": annotation(table, column)}).drop_nulls()
 
 
-def grouped(context: Context, result: Deconvolution, groups: pl.DataFrame) -> pl.DataFrame:
+def grouped(context: Context, result: Deconvolution, groups: pl.DataFrame, *, tree: Extension) -> pl.DataFrame:
     """`cell type`, `sample`, `group`, `z-score`: standardised among the samples that have a group."""
     match = match_samples(result.samples, groups["sample"].to_list())
     if not len(match.left):
@@ -81,7 +84,7 @@ def grouped(context: Context, result: Deconvolution, groups: pl.DataFrame) -> pl
             f"no sample has a group: {listing(result.samples, 3)} against {listing(groups['sample'], 3)}"
         )
     repeated = groups[np.tile(match.right, len(result.cell_types))]
-    types = pl.Series("cell type", result.cell_types).gather(
+    types = pl.Series("cell type", list(map(CellTree(tree).node, result.cell_types))).gather(
         np.repeat(np.arange(len(result.cell_types)), len(match.left))
     )
     return repeated.with_columns(
@@ -151,10 +154,10 @@ def findings(
             "heatmap",
             "How far the groups differ",
             "Epsilon squared: the share of the variance in rank that lies between groups.",
-            effects,
+            effects.rename({EFFECT: "effect size"}),
             "cell type",
             COMPETITOR,
-            EFFECT,
+            "effect size",
             panels=several,
         ),
         Figure(
