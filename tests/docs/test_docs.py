@@ -5,9 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+
+import decomix
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -19,10 +24,31 @@ def steps(page):
     return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[1] or block[0] in ("sh", "python")]
 
 
+def write_stand_ins(folder):
+    """The files that the manual takes its reader to have."""
+    options = {"samples": 12, "tumour": 0.5, "noise": 0.3}
+    protein, rna = (decomix.simulate_mixtures(name, **options).table for name in ("LM7c", "LM22"))
+    logs = np.log2(protein.values)
+    replace(protein, values=logs - logs.mean(axis=1, keepdims=True)).to_frame().write_csv(
+        folder / "protein.tsv", separator="\t"
+    )
+    replace(rna, values=np.log2(rna.values)).to_frame().write_csv(folder / "rna.tsv", separator="\t")
+    groups = protein.to_frame().select(
+        pl.format("P{}", pl.int_range(10000, 10000 + pl.len())).alias("Protein IDs"),
+        pl.col("gene").alias("Gene names"),
+        pl.exclude("gene").name.prefix("LFQ intensity "),
+        Reverse=None,
+    )
+    groups.with_columns(pl.col("Protein IDs").alias("Majority protein IDs")).write_csv(
+        folder / "proteinGroups.txt", separator="\t"
+    )
+
+
 @pytest.mark.parametrize("page", filter(steps, PAGES), ids=lambda page: page.stem)
 def test_the_examples_run(page, shared, tmp_path, monkeypatch):
     if "Rscript" in page.read_text("utf-8") and not shutil.which("Rscript"):
         pytest.skip("needs Rscript")
+    write_stand_ins(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
     program = []

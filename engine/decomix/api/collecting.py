@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from decomix.deconvolution.result import Deconvolution
+from decomix.errors import listing
 from decomix.jobs.graph import Job
 from decomix.planner.executor import Executor
 from decomix.planner.outcome import Outcome
@@ -112,15 +113,17 @@ def _stack(labels: Iterable[tuple[str, ...]], frames: Iterable[pl.DataFrame], **
 
 
 def _notes(results: Mapping[tuple[str, ...], Deconvolution]) -> dict[str, list[str]]:
-    """Each note once: under its dataset if every result on it has it, else under the signature and method too."""
-    everywhere: dict[str, set[str]] = {}
-    for (dataset, *_), result in results.items():
-        everywhere[dataset] = everywhere.get(dataset, set(result.notes)).intersection(result.notes)
-    notes: dict[str, list[str]] = {}
+    """Each note once, under the datasets, signatures or methods that it holds for."""
+    holders: dict[str, list[tuple[str, ...]]] = {}
     for labels, result in results.items():
         for note in (*result.notes, *([f"{result.method}: {result.variant}."] if result.variant else [])):
-            under = notes.setdefault(labels[0] if note in everywhere[labels[0]] else " / ".join(labels), [])
-            under += [] if note in under else [note]
+            holders.setdefault(note, []).append(labels)
+    every = [set(axis) for axis in zip(*results, strict=True)]
+    notes: dict[str, list[str]] = {}
+    for note, held in holders.items():
+        axes = [dict.fromkeys(axis) for axis in zip(*held, strict=True)]
+        partial = [listing(axis) for axis, whole in zip(axes, every, strict=True) if set(axis) != whole]
+        notes.setdefault(" / ".join(partial) or listing(axes[0]), []).append(note)
     return notes
 
 
