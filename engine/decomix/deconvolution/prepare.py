@@ -70,7 +70,7 @@ def prepare(
 
     evidence = count_evidence(known, rows, y, context)
     left_out = unusable_samples(tables, y, evidence, method, len(types))
-    kept = np.delete(np.arange(len(samples)), list(left_out))
+    kept = _all_but(list(left_out), len(samples))
     if not kept.size:
         raise NotApplicable(f"{method.name} can use no sample of {source}; of {samples[0]!r}, {left_out[0]}")
     if len(kept) < method.needs.min_samples:
@@ -106,7 +106,7 @@ def prepare(
         values = values[known.profile_rows[chosen]]
         return values[:, types] if unmeasured else values
 
-    genes = known.genes.gather(rows)
+    genes = known.genes[rows]
     problem = Problem(
         y=usable(y),
         genes=genes,
@@ -128,10 +128,16 @@ def prepare(
         type_indices=types,
         gene_tables={name: _on_axes(table, genes, cell_types) for name, table in gene_tables.items()},
         unmeasured_types=unmeasured,
-        unmeasured_profiles=cut("means", np.delete(np.arange(len(known.genes)), rows)),
+        unmeasured_profiles=cut("means", _all_but(rows, len(known.genes))),
     )
     notes += tuple(note for each in conversions for note in each.notes)
     return Prepared(problem, samples, kept, types, evidence, left_out, notes)
+
+
+def _all_but(excluded: Indices | list[int], count: int) -> Indices:
+    kept = np.ones(count, dtype=bool)
+    kept[excluded] = False
+    return kept.nonzero()[0]
 
 
 def _all_samples(tables: list[Table]) -> tuple[tuple[str, ...], list[Indices | None], tuple[str, ...]]:

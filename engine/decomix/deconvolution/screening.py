@@ -43,7 +43,7 @@ def unusable_samples(tables: list[Table], y: Floats, evidence: Evidence, method:
             reasons[column] = f"{evidence.genes[column]} signature genes are too few to tell {types} cell types apart"
     if len(tables) == 1:
         # A glance at a few genes clears nearly every sample.
-        for column in np.flatnonzero(~_varies(y[:16])).tolist():
+        for column in np.flatnonzero(~_varies(y[:8])).tolist():
             if not _varies(tables[0].values[:, column]):
                 reasons[column] = "all its values are equal"
     return reasons | dict.fromkeys(np.flatnonzero(evidence.genes == 0).tolist(), "no signature gene was observed")

@@ -1,5 +1,3 @@
-import numpy as np
-
 from decomix import _core
 from decomix.methods.base import Fit, Needs, Options, Problem, method
 
@@ -12,5 +10,5 @@ from decomix.methods.base import Fit, Needs, Options, Problem, method
 )
 def mcpcounter(problem: Problem, options: Options) -> Fit:
     """The mean log2 expression of each cell type's observed markers (Becht 2016)."""
-    sets = [np.flatnonzero(column) for column in problem.marker_flags.T]
+    sets = [column.nonzero()[0] for column in problem.marker_flags.T]
     return Fit(_core.set_means(problem.y, sets, problem.context)[:, : len(sets)].T)
