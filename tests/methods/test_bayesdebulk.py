@@ -152,7 +152,7 @@ def test_the_tumour_is_found_and_contrasted_with_normal_samples():
     table = labelled_frame("gene", cohort.genes, samples, np.hstack([cohort.values, normals]))
     markers = cohort.signature().markers.filter(pl.col("cell_type") != "type 4")
     result = run(cohort, table, markers, tumor=True, normal_samples="*.N")
-    assert (result.cell_types[-1], result.kind) == ("Tumor", "fraction")
+    assert result.cell_types[-1] == "Tumor"
     assert correlations(result.values[:, :80], cohort.fractions).min() > 0.85
     assert result.diagnostics["reason"][80:].unique().to_list() == ["a normal sample, held out of the fit"]
     contrast = pl.DataFrame({"gene": cohort.genes}).join(result.tables["tumor_contrast"], "gene", maintain_order="left")

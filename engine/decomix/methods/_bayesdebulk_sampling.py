@@ -14,8 +14,7 @@ from decomix.vocabulary import Flags, Floats
 CONVERGED_R_HAT = 1.1
 # Chains this far apart have found different answers.
 APART_R_HAT = 2
-# Slow mixing unsettles few estimates, and fewer as the chains grow. Where the first run leaves more than this share
-# unsettled (and a longer run, proportionally less), the chains sit in different modes: only more of them help.
+# Slow mixing unsettles a few estimates. More than this share means different modes, where only more chains help.
 STUCK_SHARE = 1 / 3
 FIRST_ITERATIONS, MOST_ITERATIONS, LENGTHENING = 3_000, 48_000, 4
 FIRST_CHAINS, MOST_CHAINS = 4, 32
@@ -61,10 +60,10 @@ def sample(
         if iterations or r_hat <= CONVERGED_R_HAT or count != runs[0].chains:
             break
         wider = min(MOST_CHAINS, int(affordable / first))
-        stuck = (posterior["r_hat"] > CONVERGED_R_HAT).mean() > STUCK_SHARE * first / length
+        stuck = (posterior["r_hat"] > CONVERGED_R_HAT).mean() > STUCK_SHARE
         if not stuck and length * LENGTHENING <= min(MOST_ITERATIONS, affordable / count):
             length *= LENGTHENING
-        elif stuck and chains is None and wider >= 2 * count:
+        elif (stuck or r_hat > APART_R_HAT) and chains is None and wider >= 2 * count:
             count, length = wider, first
         else:
             break

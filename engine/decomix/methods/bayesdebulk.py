@@ -126,7 +126,6 @@ def bayesdebulk(problem: Problem, options: BayesDeBulkOptions) -> Fit:
         layers={name: placed(values) for name, values in layers.items()},
         tables=tables,
         notes=notes,
-        kind="fraction" if options.tumor else None,
     )
 
 
