@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from harness import Row, best_time, main, shared
 
 from decomix.data import memo
 from decomix.data.load import load_table
 from decomix.data.options import TableOptions
+from harness import Row, best_time, main, shared
 
 LINEAR = TableOptions(scale="linear")
 PEAK = """
@@ -66,7 +66,9 @@ def reports(genes: int, samples: int) -> Iterator[tuple[str, str, pl.DataFrame, 
     text, ids = pl.repeat("a description " * 5, genes, eager=True), "P" + names
 
     def report(described: dict[str, object], *families: tuple[str, pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat([pl.DataFrame(described), *(cells.rename(title.format) for title, cells in families)], how="horizontal")
+        return pl.concat(
+            [pl.DataFrame(described), *(cells.rename(title.format) for title, cells in families)], how="horizontal"
+        )
 
     described = {"Protein IDs": ids, "Gene names": names, "Fasta headers": text, "Reverse": ""}
     families = [(title, counts) for title in ("Peptides {}", "Intensity {}", "LFQ intensity {}")]
@@ -74,7 +76,12 @@ def reports(genes: int, samples: int) -> Iterator[tuple[str, str, pl.DataFrame, 
     yield "DIA-NN", "", report({"Protein.Group": ids, "Genes": names}, ("/runs/{}.raw", values)), wide("Genes", "raw$")
     families = [(title, counts) for title in ("{} Spectral Count", "{} Intensity", "{} MaxLFQ Intensity")]
     yield "FragPipe", "", report({"Protein": ids, "Gene": names}, *families), wide("Gene", "MaxLFQ")
-    yield "TMT-Integrator", "", report({"Index": names, "ReferenceIntensity": 150.0}, ("{}", values)), wide("Index", "^S")
+    yield (
+        "TMT-Integrator",
+        "",
+        report({"Index": names, "ReferenceIntensity": 150.0}, ("{}", values)),
+        wide("Index", "^S"),
+    )
     families = [(title, values) for title in ("[1] {}.raw.PG.Qvalue", "[1] {}.raw.PG.Quantity")]
     yield "Spectronaut pivot", "", report({"PG.Genes": names}, *families), wide("PG.Genes", "Quantity")
     described = {"Accession": ids, "Description": "a protein GN=" + names}
@@ -127,7 +134,9 @@ def container_rows(folder: Path) -> Iterator[Row]:
     anndata.AnnData(pd.DataFrame(values.to_numpy().T, index=values.columns, columns=names.to_list())).write_h5ad(h5ad)
     baseline = best_time(lambda: pd.read_csv(zipped, sep="\t", index_col=0))
     yield Row("gzipped TSV, 20,000 x 100", best_time(afresh(zipped)), "pandas.read_csv", baseline)
-    yield Row("xlsx, 5,000 x 20", best_time(afresh(workbook)), "pandas.read_excel", best_time(lambda: pd.read_excel(workbook)))
+    yield Row(
+        "xlsx, 5,000 x 20", best_time(afresh(workbook)), "pandas.read_excel", best_time(lambda: pd.read_excel(workbook))
+    )
     # These two baselines are the very library calls that decomix makes before it checks and maps.
     baseline = best_time(lambda: pl.read_parquet(parquet).drop("gene").to_numpy())
     yield Row("Parquet, 20,000 x 100", best_time(afresh(parquet)), "bare polars.read_parquet", baseline, None)

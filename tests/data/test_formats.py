@@ -130,6 +130,16 @@ P2|SITE||9|1|2|9|5|3|4|5|6|+||
         "CD4|1;1|1;5|3;9|+;+|100|coding|10|0\nLYZ|2|1|3|-|200|coding|60|5\n",
         *(("A", "B"), "linear", [("CD4", 250_000, 0), ("LYZ", 750_000, 1e6)]),
     ),
+    "gdc": (
+        "quantifier",
+        "gene_id|gene_name|unstranded|tpm_unstranded|fpkm_unstranded\nN_unmapped||9||\nENSG1.1|CD4|5|1000|3\n",
+        *(("table",), "linear", [("CD4", 1000)]),
+    ),
+    "rsem": (
+        "quantifier",
+        "gene_id|transcript_id(s)|length|expected_count|TPM|FPKM\nCD4|a,b|900|5|1000|3\n",
+        *(("table",), "linear", [("CD4", 1000)]),
+    ),
     "plain": ("plain", "gene|A|B\nCD4|1000|\nLYZ|3000|4000\n", ("A", "B"), "linear", ROWS),
 }
 
@@ -144,14 +154,27 @@ def test_every_reader_has_a_report():
 
 @pytest.mark.parametrize(("name", "text", "samples", "scale", "rows"), REPORTS.values(), ids=REPORTS)
 def test_reports(write, name, text, samples, scale, rows):
-    sources = [write(text), write(text.replace("\n", "\r\n") + "\r\n", "windows.txt")]
-    if name not in ("gct", "featurecounts"):
+    sources = [write(text), write(text.replace("\n", "\r\n") + "\r\n", "table.txt")]
+    if name not in ("gct", "featurecounts", "quantifier"):
         sources += [pd.read_csv(sources[0], sep="\t"), pl.read_csv(sources[0], separator="\t")]
     for source in sources:
         table = read(source)
         assert (table.format, table.samples, table.scale) == (name, samples, scale)
         assert table.to_frame().rows() == [pytest.approx(row) for row in rows]
-        assert table.assay == {"featurecounts": "rna", "gct": None, "plain": None}.get(name, "protein")
+        assert table.assay == {"featurecounts": "rna", "quantifier": "rna", "gct": None, "plain": None}.get(
+            name, "protein"
+        )
+
+
+@pytest.mark.parametrize("header", ["gene_id|length", "PG.Genes|Description", "Accession|Description"])
+def test_a_plain_table_with_a_report_s_column_names_stays_plain(write, header):
+    table = read(write(f"{header}|Abundance A|B\nCD4|900|1000|\nLYZ|800|3000|4000\n"))
+    assert (table.format, table.to_frame().rows()) == ("plain", ROWS)
+
+
+def test_a_report_that_was_turned_into_logarithms_is_not_taken_as_linear(write):
+    rows = "".join(f"P{row}|{20 + row / 64}\n" for row in range(600))
+    assert read(write("Protein IDs|LFQ intensity A\n" + rows)).scale == "log2"
 
 
 def test_options_of_reports(write):

@@ -92,7 +92,7 @@ def test_an_own_signature_works_in_any_identifier_space(small_hgnc, genes):
 
 def test_a_marker_lost_as_a_contaminant_is_named(small_hgnc, write):
     report = write("Protein IDs|Intensity A|Potential contaminant\nP01730|5|\nP08727|5|+\n")
-    assert "dropped as contaminants: KRT19" in match_genes(load_table(report), signature("CD4", "KRT19")).notes[-1]
+    assert "went with the contaminants: KRT19" in match_genes(load_table(report), signature("CD4", "KRT19")).notes[-1]
 
 
 def test_the_endometrial_proteome_gives_the_same_estimates_under_any_identifier(shared):

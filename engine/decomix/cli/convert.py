@@ -45,5 +45,7 @@ def command(file: Path, output: Path, signature: str | None, **fields: Any) -> N
         *table.notes,
         *describe_coverage(table, signature, options.exact_genes),
     ]
+    if table.reference is not None:
+        lines.append("The plain table holds only the ratios: give the original file to methods that need abundances.")
     write_tsv(table.to_frame(), output)
     click.echo("\n".join([*lines, f"Wrote {output}."]))

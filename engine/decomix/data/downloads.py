@@ -11,7 +11,8 @@ from pathlib import Path
 
 from decomix.errors import InputError, unknown_name
 
-TIMEOUT_SECONDS = 10
+# To connect, and between two packets.
+TIMEOUT_SECONDS = (4, 20)
 _HOST = "https://raw.githubusercontent.com"
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from decomix.data import hgnc
 from decomix.data.downloads import Unavailable
 from decomix.data.memo import remembered
-from decomix.data.table import Table
+from decomix.data.table import Table, counted
 from decomix.errors import listing
 from decomix.vocabulary import Floats, Indices
 
@@ -99,7 +99,7 @@ def _map_names(names: pl.Series, index: hgnc.Index | None) -> Mapped:
         notes.append(f"Mapped {len(changed):,} of {len(names):,} names to approved HGNC symbols ({examples}).")
     if left := symbols.null_count():
         examples = ", ".join(names.gather(symbols.is_null().arg_true().head(3)).str.head(40))
-        notes.append(f"Left {left:,} names that HGNC does not know, or that are ambiguous, as written ({examples}).")
+        notes.append(f"Left {counted(left, 'unknown or ambiguous name')} as written ({examples}).")
     return Mapped(mapped, tuple(notes))
 
 
@@ -185,6 +185,6 @@ def collapse(table: Table) -> Table:
     dropped[rows] = False
     genes = table.genes.filter(dropped).unique(maintain_order=True)
     return table.take_genes(rows).noting(
-        f"Merged {len(genes) + dropped.sum():,} rows into {len(genes):,} genes ({listing(genes, 3)}), "
+        f"Merged {len(genes) + dropped.sum():,} rows into {counted(len(genes), 'gene')} ({listing(genes, 3)}), "
         "keeping for each the row with most values, then the highest mean."
     )

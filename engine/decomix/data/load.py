@@ -14,7 +14,7 @@ from decomix.data.readers import read_sheet
 from decomix.data.samples import arrange_samples
 from decomix.data.scale import settle_scale
 from decomix.data.sheets.opening import Source, as_path, container, is_instance, open_sheet
-from decomix.data.table import Table
+from decomix.data.table import Table, counted
 from decomix.errors import InputError
 from decomix.vocabulary import Indices
 
@@ -54,7 +54,7 @@ def _without_nameless_rows(table: Table) -> Table:
         return table
     if len(rows) == len(table.genes):
         raise InputError(f"{table.source}: no row has a gene name")
-    return table.drop_genes(rows).noting(f"Dropped {len(rows):,} rows without a gene name.")
+    return table.drop_genes(rows).noting(f"Dropped {counted(len(rows), 'row')} without a gene name.")
 
 
 @remembered

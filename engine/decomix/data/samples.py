@@ -12,7 +12,7 @@ from decomix.data.matrix import distinct_cell_types, refuse_damaged_names, refus
 from decomix.data.options import TableOptions
 from decomix.data.sheets.cells import key
 from decomix.data.sheets.opening import Source, open_sheet
-from decomix.data.table import Table
+from decomix.data.table import Table, counted
 from decomix.errors import InputError, listing, unknown_name
 from decomix.vocabulary import Indices
 
@@ -49,10 +49,10 @@ def match_samples(left: Sequence[str], right: Sequence[str]) -> SampleMatch:
     ordered = sorted(pairs)
     notes = []
     if loose := [f"{left[index]} = {right[pairs[index]]}" for index in ordered if left[index] != right[pairs[index]]]:
-        notes.append(f"Matched {len(loose):,} samples whose names are spelled differently: {listing(loose, 2)}.")
+        notes.append(f"Matched {counted(len(loose), 'sample')} despite another spelling: {listing(loose, 2)}.")
     for names, matched, side in ((left, set(pairs), "first"), (right, set(pairs.values()), "second")):
         if alone := [name for index, name in enumerate(names) if index not in matched]:
-            notes.append(f"{len(alone):,} samples of the {side} table stayed unmatched: {listing(alone, 3)}.")
+            notes.append(f"{counted(len(alone), 'sample')} of the {side} table stayed unmatched: {listing(alone, 3)}.")
     return SampleMatch(np.array(ordered, np.intp), np.array([pairs[index] for index in ordered], np.intp), tuple(notes))
 
 

@@ -51,6 +51,10 @@ class Table:
         return labelled_frame("gene", self.genes, self.samples, self.values)
 
 
+def counted(number: float, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def take_rows(values: Floats, rows: Indices) -> Floats:
     """Copy rows, keeping the memory order: gathering across the grain is several times slower."""
     return (
@@ -81,4 +85,4 @@ def labelled_frame(label: str, rows: Sequence[str] | pl.Series, columns: Sequenc
     else:
         series = zip(columns, np.asfortranarray(values).T, strict=True)
         frame = pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in series])
-    return pl.DataFrame([pl.Series(label, rows, dtype=pl.String)]).hstack(frame)
+    return frame.insert_column(0, pl.Series(label, rows, dtype=pl.String))

@@ -6,19 +6,20 @@ import polars as pl
 from decomix.data.sheets.opening import Source
 from decomix.data.table import Table
 from decomix.errors import InputError
+from decomix.signatures.builtin import default_signature
 from decomix.signatures.load import load_signature
 from decomix.signatures.markers import type_markers
 from decomix.signatures.matching import match_genes
 
 
 def describe_coverage(table: Table, source: Source | None, exact_genes: bool) -> list[str]:
-    """Lines for the user. With no `source`, the usual signature of the assay, which the table need not fit."""
+    """Lines for the user. With no `source`, the default signature of the assay, which the table need not fit."""
     if source is not None:
         return _lines(table, source, exact_genes)
     if table.assay == "other":
         return ["Marker coverage needs --signature."]
     try:
-        return _lines(table, "LM7c" if table.assay == "protein" else "LM22", exact_genes)
+        return _lines(table, default_signature(table.assay or "rna"), exact_genes)
     except InputError as error:
         return [f"No marker coverage: {error}"]
 

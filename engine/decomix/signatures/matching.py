@@ -8,7 +8,7 @@ from decomix.data.downloads import how_to_get
 from decomix.data.hgnc import HGNC_FILE
 from decomix.data.identifiers import collapse, kind_of_id, looks_like_mouse, mapping_available
 from decomix.data.memo import remembered
-from decomix.data.table import Table
+from decomix.data.table import Table, counted
 from decomix.errors import InputError, listing
 from decomix.signatures.load import signature_genes
 from decomix.signatures.signature import Signature
@@ -23,13 +23,13 @@ def match_genes(table: Table, signature: Signature, exact_genes: bool = False) -
         found = _among(wanted, table.genes)
     if lost := sorted(set(table.contaminants).intersection(wanted.filter(~found) if table.contaminants else ())):
         table = table.noting(
-            f"{len(lost)} markers of {signature.name} were dropped as contaminants: {listing(lost, 10)}; "
+            f"{counted(len(lost), 'marker')} of {signature.name} went with the contaminants: {listing(lost, 10)}; "
             "`keep_contaminants` keeps them."
         )
     # Names such as C3 are the same in every species and may be all that is shared.
     cause = _mismatch(table, wanted, exact_genes) if 10 * found.sum() < len(wanted) else ""
     if cause or not found.any():
-        shared = f"only {found.sum()} gene(s)" if found.any() else "no gene"
+        shared = f"only {counted(found.sum(), 'gene')}" if found.any() else "no gene"
         raise InputError(
             f"{table.source} and the signature {signature.name} share {shared}: the table has "
             f"{_examples(table.genes)} and the signature {_examples(wanted)}. {cause}".strip()
@@ -52,7 +52,7 @@ def _with_aliases(table: Table, aliases: pl.DataFrame, wanted: pl.Series) -> Tab
     genes, count = _renamed(table.genes, wanted, aliases["alias"], aliases["gene"])
     if not count:
         return table
-    note = f"Matched {count:,} rows by the other names that the signature lists for its genes."
+    note = f"Matched {counted(count, 'row')} by the other names that the signature lists for its genes."
     return collapse(replace(table, genes=genes).noting(note))
 
 

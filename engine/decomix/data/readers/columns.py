@@ -10,11 +10,12 @@ import polars as pl
 from decomix.data.matrix import holds_words
 from decomix.data.options import TableOptions
 from decomix.data.sheets.sheet import Cells, Sheet
-from decomix.data.table import Table
+from decomix.data.table import Table, counted
 from decomix.errors import InputError, listing, unknown_name
 
 CONTAMINANT = "contaminants"
 _CONTAMINANT_PREFIX = r"(?i)^((sp|tr)\|)?(con__|cont_|contam_|crap[-_\d])"
+_LARGEST_LOGARITHM = 64
 _DECOY_PREFIX = r"(?i)^(rev_|decoy_)"
 _RAW_FILE = re.compile(r"(\.(raw|d|dia|wiff2?|mzml|mzxml|htrms|quant|bam|sam|cram|gz))+$", re.IGNORECASE)
 _POOL = re.compile(r"(refd?int_.*|(pool(ed)?( ?sample)?|bridge|ref(erence)?)([\W_\d].*)?)", re.IGNORECASE)
@@ -49,7 +50,10 @@ def families(sheet: Sheet, options: TableOptions, patterns: Mapping[str, str]) -
         if columns := {column: match[1] for column, title in enumerate(sheet.header) if (match := fits(title))}:
             found[name] = columns
     if not found:
-        raise InputError(f"{sheet.source}: it has no quantity columns for samples, of any family ({listing(patterns)})")
+        raise InputError(
+            f"{sheet.source}: it has no quantity columns for samples, of any family ({listing(patterns)}); "
+            "if it is a plain table, set `format` to plain"
+        )
     if options.quantity is not None and options.quantity.lower() not in found:
         raise InputError(f"{sheet.source}: {unknown_name('quantity', options.quantity, found)}")
 
@@ -75,7 +79,7 @@ def without_pools(quantities: Quantities, pattern: re.Pattern[str] = _POOL) -> Q
     if len(kept) in (0, len(quantities.samples)):
         return quantities
     pools = [name for name in quantities.samples if pattern.fullmatch(name)]
-    note = f"Dropped {len(pools)} reference columns, which are not samples: {listing(pools)}."
+    note = f"Dropped {counted(len(pools), 'reference column')}: {listing(pools)}."
     columns, samples = [quantities.columns[index] for index in kept], [quantities.samples[index] for index in kept]
     return Quantities(columns, samples, (*quantities.notes, note))
 
@@ -141,7 +145,7 @@ class Proteins:
         dropped = pl.repeat(False, len(genes), eager=True)
         for reason, rows in flagged.items():
             if count := (rows & ~dropped).sum():
-                notes.append(f"Dropped {count:,} rows: {reason}.")
+                notes.append(f"Dropped {counted(count, 'row')}: {reason}.")
             dropped |= rows
         if dropped.all():
             raise InputError(f"{sheet.source}: every row is flagged ({listing(flagged)})")
@@ -155,8 +159,10 @@ def intensities(table: Table, options: TableOptions) -> Table:
     values = table.values
     if options.zeros != "measured" and (zeros := values == 0).any():
         values = np.where(zeros, np.nan, values)
-        table = table.noting(f"Took {np.count_nonzero(zeros):,} zeros as missing.")
-    return replace(table, values=values, scale="linear")
+        table = table.noting(f"Took {counted(int(np.count_nonzero(zeros)), 'zero')} as missing.")
+    # Perseus and R keep an engine's column names when they take logarithms.
+    transformed = values.size >= 100 and not (values > _LARGEST_LOGARITHM).any() and (values % 1 > 0).any()
+    return replace(table, values=values, scale=None if transformed else "linear")
 
 
 def read_intensities(sheet: Sheet, options: TableOptions, proteins: Proteins, choices: Sequence[Quantities]) -> Table:

@@ -13,7 +13,12 @@ _DESCRIBED = {"geneid", "chr", "start", "end", "strand", "length"}
 _QUANTITIES = ("tpm", "counts")
 
 
-@reader("featurecounts", lambda sheet: sheet.mentions("Geneid", "Length"), families=True)
+def _recognises(sheet: Sheet) -> bool:
+    # Other tools write `gene_id` and `length` beside values that are already normalised.
+    return sheet.mentions("Geneid", "Length") and (sheet.mentions("Chr", "Strand") or "Geneid" in sheet.header)
+
+
+@reader("featurecounts", _recognises, families=True)
 def read_featurecounts(sheet: Sheet, options: TableOptions) -> Table:
     if (quantity := (options.quantity or "tpm").lower()) not in _QUANTITIES:
         raise InputError(f"{sheet.source}: {unknown_name('quantity', quantity, _QUANTITIES)}")

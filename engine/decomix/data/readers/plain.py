@@ -8,7 +8,7 @@ from decomix.data.options import TableOptions
 from decomix.data.readers import reader
 from decomix.data.sheets.cells import key
 from decomix.data.sheets.sheet import Sheet
-from decomix.data.table import Table
+from decomix.data.table import Table, counted
 
 # Names that only genes have, and that any genome-wide table or immune panel has some of.
 # CD4, CD19 and C3 are not here: people call samples that.
@@ -27,9 +27,12 @@ def read_plain(sheet: Sheet, options: TableOptions) -> Table:
     if options.samples_in == "rows" or (options.samples_in is None and genes_in_columns(matrix)):
         matrix = matrix.transposed()
         notes += ("Samples are in rows.",)
-    table = Table(sheet.source, matrix.rows, tuple(matrix.columns), matrix.values, notes=notes)
+    return without_tallies(Table(sheet.source, matrix.rows, tuple(matrix.columns), matrix.values, notes=notes))
+
+
+def without_tallies(table: Table) -> Table:
     if len(tallies := matching_rows(table.genes, _TALLY)):
-        return table.drop_genes(tallies).noting(f"Dropped {len(tallies)} rows that count unassigned reads.")
+        return table.drop_genes(tallies).noting(f"Dropped {counted(len(tallies), 'row')} of unassigned reads.")
     return table
 
 

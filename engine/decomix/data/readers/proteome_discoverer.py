@@ -14,11 +14,12 @@ _FAMILIES = {
     "normalized": r"Abundances[\W_]+Normalized[\W_]+(F\d.*)",
     "grouped": r"Abundances[\W_]+Grouped[\W_]++(?!(?:CV|Count|Standard Error)\b)(.+)",
 }
+_ABUNDANCE_KEY = re.compile(r"abundance(f\d|ratio|s(normalized|grouped|scaled))")
 _NOT_MASTER = r"(?i)candidate|rejected|^(none|false)$"
 
 
 def _recognises(sheet: Sheet) -> bool:
-    return sheet.mentions("Accession") and any(name.startswith("abundance") for name in sheet.leading_keys)
+    return sheet.mentions("Accession") and any(map(_ABUNDANCE_KEY.match, sheet.leading_keys))
 
 
 @reader("proteome-discoverer", _recognises, families=True)

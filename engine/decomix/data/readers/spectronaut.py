@@ -19,7 +19,12 @@ _RUN = r"(?:\[\d+\]\s*|X\.\d+\.\.)?(.+)\."
 _GROUP = ("PG.ProteinGroups", "PG.ProteinAccessions")
 
 
-@reader("spectronaut", lambda sheet: any(sheet.mentions(name) for name in ("PG.Genes", *_GROUP)), families=True)
+def _recognises(sheet: Sheet) -> bool:
+    named = any(sheet.mentions(name) for name in ("PG.Genes", *_GROUP))
+    return named and any(name.endswith("quantity") or name == "rfilename" for name in sheet.keys)
+
+
+@reader("spectronaut", _recognises, families=True)
 def read_spectronaut(sheet: Sheet, options: TableOptions) -> Table:
     proteins = Proteins(sheet.find("PG.Genes"), accessions=sheet.find(*_GROUP))
     if sheet.has("R.FileName", "R.Label"):

@@ -72,7 +72,7 @@ class Sheet(ABC):
         return [self.header]
 
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), *, skip: int = 0, distinct: bool = False) -> Cells:
-        """Read these columns, after `skip` lines of a text file. With `distinct`, identical rows may be returned only once."""
+        """Read these columns, after `skip` lines of a text file. With `distinct`, repeated rows may be left out."""
         if both := [column for column in text if column in numbers]:
             raise InputError(f"{self.source}: the column {self.header[both[0]]!r} holds values, not names")
         cells = self._read(list(dict.fromkeys(text)), numbers, skip, distinct).without_empty_rows()
