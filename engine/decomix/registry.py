@@ -66,7 +66,15 @@ class Registry(Generic[Entry]):
                     importlib.import_module(f"{self._package}.{module.name}")
         return self._entries
 
+    def _has(self, name: str) -> bool:
+        return name in self._all() or name in self._outside or name in self._offered
+
+    def spelled(self, name: str) -> str:
+        """The registered name, for one that may have been written with capitals."""
+        return name if self._has(name) or not self._has(name.lower()) else name.lower()
+
     def __getitem__(self, name: str) -> Entry:
+        name = self.spelled(name)
         if name in self._all():
             return self._entries[name]
         if name not in self:
@@ -79,8 +87,8 @@ class Registry(Generic[Entry]):
     def entry_point_module(self, name: str) -> str | None:
         return self._offered[name].module if name in self._offered else None
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._all() or name in self._outside or name in self._offered
+    def __contains__(self, name: str) -> bool:
+        return self._has(self.spelled(name))
 
     def __iter__(self) -> Iterator[str]:
         return iter(sorted({*self._all(), *self._outside, *self._offered}))

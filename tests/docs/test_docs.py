@@ -44,7 +44,7 @@ def write_stand_ins(folder):
     )
 
 
-@pytest.mark.parametrize("page", filter(steps, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(steps, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_run(page, shared, tmp_path, monkeypatch):
     if "Rscript" in page.read_text("utf-8") and not shutil.which("Rscript"):
         pytest.skip("needs Rscript")

@@ -116,6 +116,21 @@ def test_a_spec_saved_on_windows_gives_the_same_plan(tmp_path, encoding):
     assert [job.key for job in decomix.plan(spec).jobs] == keys
 
 
+def test_case_empty_values_and_lone_items_change_nothing(tmp_path):
+    write_inputs(tmp_path)
+    (tmp_path / "clean.yaml").write_text(
+        "datasets: {a: {path: bulk.tsv, assay: rna, exact_genes: true, tissue: tumor, truth: truth.tsv}}\n"
+        "methods: [{name: fit, method: nnls}]\nstudies: [{kind: truth, metrics: [rmse]}]"
+    )
+    (tmp_path / "typed.yaml").write_text(
+        "Version: '1'\nname:\n"
+        "Datasets: {a: {Path: bulk.tsv, assay: RNA, exact-genes: True, tissue: Tumour, truth: truth.tsv}}\n"
+        "methods: {name: fit, method: NNLS}\nstudies: [{Kind: Truth, metrics: RMSE}]"
+    )
+    clean, typed = ([job.key for job in decomix.plan(tmp_path / f"{name}.yaml").jobs] for name in ("clean", "typed"))
+    assert typed == clean
+
+
 def test_an_experiment_built_in_python_gives_the_same_plan(tmp_path, monkeypatch):
     spec = write_spec(tmp_path, methods=["nnls", {"name": "cibersort", "absolute": True}])
     monkeypatch.chdir(tmp_path)

@@ -16,10 +16,14 @@ def _limit_threads(ctx: click.Context, parameter: click.Parameter, threads: int 
 
 
 threads_option = click.option(
-    "--threads", type=click.IntRange(1, 1024), callback=_limit_threads, help="Threads to use.  [default: all cores]"
+    "--threads",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    callback=_limit_threads,
+    help="Threads to use.  [default: all cores]",
 )
 seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True, help="Random seed."
+    "--seed", type=click.IntRange(min=0), metavar="N", default=0, show_default=True, help="Random seed."
 )
 
 

@@ -70,7 +70,8 @@ def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path |
 def _tell(result: "Deconvolution", output: Path) -> None:
     for note in result.notes:
         click.echo(note, err=True)
-    for frame, column in ((result.coverage, "cell_type"), (result.diagnostics, "sample")):
+    # The notes have named the types without markers.
+    for frame, column in ((result.coverage.remove(measured=0), "cell_type"), (result.diagnostics, "sample")):
         for reason, names in frame.drop_nulls("reason").group_by("reason", maintain_order=True).agg(column).iter_rows():
             click.echo(f"{listing(names)}: {reason}.", err=True)
     method = f"{result.method} ({result.variant})" if result.variant else result.method

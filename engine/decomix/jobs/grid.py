@@ -51,7 +51,7 @@ class PlannedMethod:
 def _planned(entry: MethodEntry, folder: Path) -> PlannedMethod:
     if entry.function or entry.command:
         return PlannedMethod(entry, pack(entry.name, entry, folder, entry.options), entry.needs)
-    name = entry.method or entry.name
+    name = METHODS.spelled(entry.method or entry.name)
     known = METHODS[name]
     return PlannedMethod(entry, name, known.needs, known.default_signature, registered_fingerprint(METHODS, name))
 

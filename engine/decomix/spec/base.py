@@ -19,6 +19,7 @@ from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from decomix.errors import unknown_name
 from decomix.spec.document import Place
+from decomix.spec.spelling import tidied
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Part(BaseModel):
     @classmethod
     def _all_problems(cls, data: Any, handler: Callable[[Any], Self], info: ValidationInfo) -> Self:
         data = cls.expand(data)
+        data = tidied(data, cls) if isinstance(data, dict) else data
         problems = cls.further_problems(data, scope_of(info)) if isinstance(data, dict) else []
         try:
             part = handler(data)
@@ -122,9 +124,11 @@ def existing_file(path: Path, scope: Scope) -> Path:
 def declared(what: str, names: Callable[[Scope], Collection[str]]) -> AfterValidator:
     def check(name: str, info: ValidationInfo) -> str:
         scope = scope_of(info)
-        if scope is not None and name not in names(scope):
-            raise ValueError(unknown_name(what, name, names(scope)))
-        return name
+        if scope is None or name in (known := names(scope)):
+            return name
+        if len(alike := {other for other in known if other.lower() == name.lower()}) != 1:
+            raise ValueError(unknown_name(what, name, known))
+        return alike.pop()
 
     return AfterValidator(check)
 

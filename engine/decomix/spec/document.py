@@ -83,6 +83,8 @@ def read_document(path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = "; indent with spaces, not tabs" if r"'\t'" in str(error.problem) else ""
+        if "mapping values" in str(error.problem):
+            advice = "; check this line and the one above for their indent, and a plain space after the colon"
         cause = ", ".join(part for part in (error.context, error.problem) if part)
         raise InputError(f"{path}:{line}: not valid YAML: {cause}{advice}") from None
     except yaml.reader.ReaderError as error:

@@ -14,6 +14,7 @@ from decomix.spec.document import Place
 from decomix.spec.methods import MethodEntry
 from decomix.spec.plugins import MetricEntry
 from decomix.spec.signatures import DEFAULT, SignatureEntry
+from decomix.spec.spelling import tidied
 
 
 class StudyEntry(Part):
@@ -41,6 +42,7 @@ def _study(data: Any, info: ValidationInfo) -> Any:
     data = {"kind": data} if isinstance(data, str) else data
     if not isinstance(data, dict):
         return data
+    data = tidied(data, StudyEntry)
     kind = str(data.get("kind", ""))
     if kind not in STUDIES:
         raise failure([(("kind",), unknown_name("study kind", kind, STUDIES))])
@@ -60,7 +62,11 @@ def labels(entries: Any) -> list[str]:
     """The names in a raw list of signatures, methods, metrics or studies."""
     if not isinstance(entries, list):
         return []
-    return [str(entry.get("name") or entry.get("kind") if isinstance(entry, dict) else entry) for entry in entries]
+    return [_label(tidied(entry, StudyEntry)) if isinstance(entry, dict) else str(entry) for entry in entries]
+
+
+def _label(entry: dict[str, Any]) -> str:
+    return str(entry.get("name") or str(entry.get("kind")).lower())
 
 
 class Experiment(Part):

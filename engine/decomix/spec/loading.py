@@ -12,9 +12,11 @@ from decomix.errors import InputError
 from decomix.metrics import METRICS
 from decomix.signatures.load import SIGNATURES
 from decomix.spec.base import Scope, explained
+from decomix.spec.datasets import Dataset
 from decomix.spec.document import Document, Place, read_document
 from decomix.spec.experiment import Experiment, labels
 from decomix.spec.signatures import DEFAULT
+from decomix.spec.spelling import tidied
 
 SpecSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Experiment
 MOST_PROBLEMS_SHOWN = 50
@@ -39,6 +41,7 @@ def load_spec(source: SpecSource) -> Spec:
     else:
         document = read_document(Path(source))
         data = document.data
+    data = tidied(data, Experiment)
     folder = Path.cwd() if document is None else document.path.absolute().parent
     if isinstance(version := data.get("version"), int) and version > 1:
         raise spec_error(
@@ -57,7 +60,11 @@ def _scope(data: dict[str, Any], folder: Path) -> Scope:
     datasets = data["datasets"] if isinstance(data.get("datasets"), dict) else {}
 
     def without(*keys: str) -> list[str]:
-        return [name for name, entry in datasets.items() if not (isinstance(entry, dict) and any(map(entry.get, keys)))]
+        return [
+            name
+            for name, entry in datasets.items()
+            if not (isinstance(entry, dict) and any(map(tidied(entry, Dataset).get, keys)))
+        ]
 
     return Scope(
         folder=folder,
