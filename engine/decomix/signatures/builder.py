@@ -12,7 +12,7 @@ from decomix.data.options import TableOptions
 from decomix.data.samples import annotate, annotation, arrange_samples, load_sample_sheet
 from decomix.data.sheets.cells import key
 from decomix.data.sheets.opening import Source, as_path
-from decomix.data.table import Table, positions
+from decomix.data.table import Table, positions, take_rows
 from decomix.errors import InputError, listing, unknown_name
 from decomix.signatures import cells, replicates
 from decomix.signatures.replicates import Replicates, Summary
@@ -167,30 +167,34 @@ def _groups(table: Table, ratios: bool) -> tuple[pl.Series, list[Replicates], Fl
     share = pl.when(pl.col("donor") == "").then(1.0).otherwise(1 / pl.len().over("cell_type", "donor"))
     members = frame.with_columns(weight=share).with_row_index("column").group_by("cell_type", maintain_order=True)
     order = table.genes.arg_sort().to_numpy()
-    values = table.values[order] if table.scale == "linear" else np.exp2(table.values[order])
+    values = table.values.T if table.scale == "linear" else np.exp2(table.values.T)
     groups = [
-        Replicates(cell_type, values[:, columns], np.array(weights) / sum(weights))
+        # Each sample's values lie together, which makes sums over a few replicates several times faster.
+        Replicates(cell_type, np.ascontiguousarray(values[columns]).T, np.array(weights) / sum(weights))
         for cell_type, columns, weights in members.agg("column", "weight").iter_rows()
     ]
-    totals = np.array([np.nansum(group.values, axis=0) @ group.weights for group in groups])
+    totals = np.array([group.totals @ group.weights for group in groups])
     counted = "cells" in frame.columns and np.median(totals) < cells.MOST_MOLECULES
-    seen = np.column_stack([(group.values > 0).any(axis=1) for group in groups])
-    usable = np.flatnonzero(seen.all(axis=1) if ratios else seen.any(axis=1))
+    seen = np.array([(group.values > 0).any(axis=1) for group in groups])
+    usable = order[(seen.all(axis=0) if ratios else seen.any(axis=0))[order]]
     if len(usable) < len(groups):
         raise InputError(f"{table.source}: {len(usable)} usable genes are too few for {len(groups)} cell types")
-    groups = [replace(group, values=group.values[usable]) for group in groups]
+    groups = [replace(group, values=take_rows(group.values, usable)) for group in groups]
     try:
         groups = groups if ratios else [replicates.on_common_total(group) for group in groups]
     except InputError as error:
         raise InputError(f"{table.source}: {error}") from None
     content = totals / np.median(totals) if counted else np.ones(len(groups))
-    return table.genes.gather(order[usable]), replicates.without_gaps(groups, ratios), content
+    return table.genes.gather(usable), replicates.without_gaps(groups, ratios), content
 
 
 def _drift(groups: list[Replicates], summary: Summary, rows: Indices) -> Floats:
     highest = summary.means[rows].max(axis=1)
     return np.column_stack(
-        [replicates.main_drift(group.values[rows], group.weights, highest, summary.offset) for group in groups]
+        [
+            replicates.main_drift(take_rows(group.values, rows), group.weights, highest, summary.offset)
+            for group in groups
+        ]
     )
 
 

@@ -8,6 +8,7 @@ from decomix.errors import InputError
 from decomix.vocabulary import Floats
 
 TOTAL = 1e6
+ALIGNING_GENES = 500
 # A gene's variability in a type is shrunk toward a pooled value as if by this many replicates.
 PRIOR_REPLICATES = 2
 # The squared coefficient of variation that stands in where no type has replicates.
@@ -26,6 +27,10 @@ class Replicates:
     # They sum to 1, and each donor has an equal part.
     weights: Floats
 
+    @property
+    def totals(self) -> Floats:
+        return np.asarray(np.fmax(self.values, 0).sum(axis=0))
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -40,15 +45,15 @@ class Summary:
 
 def on_common_total(group: Replicates) -> Replicates:
     """Replicates aligned on their typical gene, which a few contaminants cannot move, and a mean that sums to TOTAL."""
-    totals = np.nansum(group.values, axis=0)
+    sizes = totals = group.totals
     if not totals.all():
         raise InputError(f"a sample of {group.cell_type!r} has no value above zero")
-    values = group.values / totals
-    logs = np.log(values[(values > 0).all(axis=1)])
-    if len(logs) >= 20:
-        level = logs @ group.weights
-        values /= np.exp(np.median((logs - level[:, None])[level >= np.median(level)], axis=0))
-    values *= TOTAL / (np.nansum(values, axis=0) @ group.weights)
+    lowest = np.nan_to_num(group.values.min(axis=1))
+    if (count := min(np.count_nonzero(lowest) // 2, ALIGNING_GENES)) >= 10:
+        logs = np.log(group.values[np.argpartition(lowest, -count)[-count:]])
+        ordered = np.sort(logs - (logs @ group.weights)[:, None], axis=0)
+        sizes = np.exp((ordered[count // 2] + ordered[(count - 1) // 2]) / 2)
+    values = group.values * (TOTAL / sizes / (totals / sizes @ group.weights))
     return Replicates(group.cell_type, values, group.weights)
 
 
@@ -59,28 +64,28 @@ def without_gaps(groups: list[Replicates], ratios: bool) -> list[Replicates]:
     """
     if not any(np.isnan(group.values).any() for group in groups):
         return groups
-    every = np.hstack([group.values for group in groups])
-    low = np.fmin(np.fmin.reduce(every, axis=1), np.quantile(every[every > 0], 0.01)) / 2
+    lowest = np.fmin.reduce([np.fmin.reduce(group.values, axis=1) for group in groups])
+    low = np.minimum(lowest, np.quantile(lowest[lowest > 0], 0.05) if lowest.any() else 0) / 2
     filled = []
     for group in groups:
         gaps = np.isnan(group.values)
         seen = ~gaps @ group.weights
-        mean = np.nan_to_num(group.values) @ group.weights / np.maximum(seen, np.finfo(float).tiny)
+        mean = np.fmax(group.values, 0) @ group.weights / np.maximum(seen, np.finfo(float).tiny)
         fill = mean if ratios else np.where(seen > 0.499, mean, low)
         filled.append(Replicates(group.cell_type, np.where(gaps, fill[:, None], group.values), group.weights))
     return filled
 
 
 def summarise(groups: list[Replicates], ratios: bool) -> Summary:
-    means = np.column_stack([group.values @ group.weights for group in groups])
+    means = np.array([group.values @ group.weights for group in groups]).T
     offset = 1e-9 if ratios else float(np.quantile(means.max(axis=1), NOISE_QUANTILE)) / 2
     freedom = np.array([_effective_count(group) - 1 for group in groups])
-    squares = np.column_stack(
+    squares = np.array(
         [
             (group.values - mean[:, None]) ** 2 @ group.weights * _effective_count(group) / (mean + offset) ** 2
             for group, mean in zip(groups, means.T, strict=True)
         ]
-    )
+    ).T
     replicated = freedom > 1e-9
     pooled = np.full(len(means), USUAL_VARIABILITY)
     if replicated.any():
@@ -100,7 +105,8 @@ def main_drift(values: Floats, weights: Floats, highest: Floats, offset: float) 
     count = 1 / (weights @ weights)
     if count < 1.01:
         return np.zeros(len(values))
-    direction = np.linalg.svd(spread * (mean / highest)[:, None], full_matrices=False)[2][0]
+    weighted = spread * (mean / highest)[:, None]
+    direction = np.linalg.eigh(weighted.T @ weighted)[1][:, -1]
     relative = spread @ direction * np.sqrt(count / (count - 1))
     return np.asarray(relative * scale[:, 0] * np.copysign(1, relative @ (mean / highest)))
 

@@ -24,37 +24,39 @@ class Ranking:
 
     def __init__(self, summary: Summary, most: int) -> None:
         self.summary = summary
-        logs = np.log(summary.means + summary.offset)
-        highest, count = logs.max(axis=1), logs.shape[1]
+        logs = np.log(summary.means.T + summary.offset)
+        highest, count, noise = logs.max(axis=0), len(logs), summary.variability.T + UNSEEN_VARIANCE / 2
         self.against_all: list[Indices] = []
         self.clear: list[int] = []
         self.against_each: list[Indices] = []
         for kind in range(count):
             # Only where a type is near the top can it be told from another in a mixture.
-            rows = np.flatnonzero(logs[:, kind] >= highest - 0.7)
-            others = np.arange(count) != kind
-            effect = logs[rows, kind, None] - logs[rows][:, others]
-            noise = summary.variability[rows, kind, None] + summary.variability[rows][:, others] + UNSEEN_VARIANCE
+            rows = np.flatnonzero(logs[kind] >= highest - 0.7)
+            effect = logs[kind, rows] - logs.take(rows, axis=1)
             # A t statistic, leaning toward large effects because those survive a change of platform.
-            scores = effect * np.sqrt(np.abs(effect) / noise)
-            worst = scores.min(axis=1)
+            scores = effect * np.sqrt(np.abs(effect) / (noise[kind, rows] + noise.take(rows, axis=1)))
+            scores = np.delete(scores, kind, axis=0)
+            worst = scores.min(axis=0)
             self.against_all.append(rows[_best(worst, most, 0)])
             self.clear.append(int((worst > LEAST_SCORE).sum()))
-            scores -= (highest[rows] - logs[rows, kind])[:, None]
-            self.against_each += [rows[_best(column, max(most // count, 1), LEAST_SCORE)] for column in scores.T]
+            scores -= highest[rows] - logs[kind, rows]
+            self.against_each.append(_best_of_rows(scores, rows, max(most // count, 1)))
 
     def markers(self, number: int) -> list[Indices]:
         ranked = zip(self.against_all, self.clear, strict=True)
         return [rows[: min(number, max(clear, FEWEST_LISTED))] for rows, clear in ranked]
 
     def genes(self, number: int) -> Indices:
-        each = max(number // len(self.against_all), 1)
-        return np.unique(np.concatenate([*self.markers(number), *(rows[:each] for rows in self.against_each)]))
+        each, chosen = max(number // len(self.against_all), 1), np.zeros(len(self.summary.means) + 1, dtype=bool)
+        chosen[np.concatenate([*self.markers(number), *(rows[:, :each].ravel() for rows in self.against_each)])] = True
+        return np.flatnonzero(chosen[:-1])
 
     def condition(self, number: int) -> float:
         """With each gene scaled to the same sum, as a fit of logarithms weighs them."""
         means = self.summary.means[self.genes(number)]
-        return float(np.linalg.cond(means / means.sum(axis=1, keepdims=True))) if len(means) else np.inf
+        means /= means.sum(axis=1, keepdims=True)
+        least, *_, most = np.linalg.eigvalsh(means.T @ means)
+        return float(np.sqrt(most / least)) if least > 0 else np.inf
 
     def best_number(self) -> int:
         """The most markers a type that leave the matrix nearly as well conditioned as it can be."""
@@ -76,3 +78,11 @@ def anchor_rows(summary: Summary, taken: Flags, ratios: bool) -> Indices:
 def _best(scores: Floats, most: int, above: float) -> Indices:
     passing = np.flatnonzero(scores > above)
     return passing[np.argsort(-scores[passing], kind="stable")[:most]]
+
+
+def _best_of_rows(scores: Floats, genes: Indices, most: int) -> Indices:
+    """For each row of scores, the genes with the highest, best first; -1 in place of any that is too low."""
+    top = np.argpartition(-scores, min(most, len(genes)) - 1, axis=1)[:, :most]
+    best = np.take_along_axis(scores, top, axis=1)
+    chosen = np.where(best > LEAST_SCORE, genes[top], -1)
+    return np.take_along_axis(chosen, np.argsort(-best, axis=1, kind="stable"), axis=1)

@@ -28,7 +28,6 @@ const CONCENTRATION: f64 = 0.2;
 const DAMPING: f64 = 0.3;
 const LEAST_VARIANCE: f64 = 1e-6;
 const MOST_STEPS: usize = 60;
-const TOLERANCE: f64 = 2e-3;
 
 pub struct Average {
     pub point: Vec<f64>,
@@ -205,11 +204,9 @@ pub fn fit(
             (false, false) => 0.0,
         };
         newton.set_curvature(&mixture.terms, prior, &mut diagonal);
-        let before = point.clone();
-        newton.step(&mut point);
+        let step = newton.step(&mut point);
         let change = evidence.iter().map(|gene| gene.squares).sum::<f64>() / total_weight;
-        let moved = (0..dimension).any(|index| (point[index] - before[index]).abs() > TOLERANCE);
-        settled = !moved && ((change - 1.0).abs() < 0.01 || misfit <= LEAST_VARIANCE);
+        settled = step.settled && ((change - 1.0).abs() < 0.01 || misfit <= LEAST_VARIANCE);
         misfit = (misfit * change).max(LEAST_VARIANCE);
     }
     unreachable!("the last step returns")

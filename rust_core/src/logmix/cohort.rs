@@ -11,8 +11,11 @@ use crate::batch::map_columns;
 use crate::cholesky::Cholesky;
 use crate::control::{Cancel, Result, require};
 
-const ROUNDS: usize = 25;
-const STEPS_A_ROUND: usize = 2;
+const MOST_ROUNDS: usize = 25;
+/// In these first rounds the samples are far from their fits, and take more than one step.
+const EARLY_ROUNDS: usize = 4;
+/// The uncertainty of a sample's fit changes slowly, and is computed once in this many rounds.
+const COVARIANCE_PERIOD: usize = 4;
 /// A sample's fit begins with steps in which no gene is yet an outlier.
 const LENIENT_STEPS: usize = 3;
 const LENIENCE: f64 = 100.0;
@@ -82,10 +85,13 @@ pub fn fit(
             Teacher { logs, point: start.point.to_vec(), covariance: Vec::new(), belonging: 1.0 }
         })
         .collect();
-    for _ in 0..ROUNDS {
-        let sums = revisit(&model, &mut teachers, cancel)?;
-        model.genes.learn(&sums, &mut model.types);
+    for round in 0..MOST_ROUNDS {
+        let sums = revisit(&model, &mut teachers, round, cancel)?;
+        let settled = model.genes.learn(&sums, &mut model.types);
         learn_compositions(&mut model, &teachers, &prior);
+        if settled {
+            break;
+        }
     }
 
     // An amount near zero has almost no gradient, so fits start from the arithmetic mean, which is never that low.
@@ -108,15 +114,18 @@ pub fn fit(
 }
 
 /// Improve each teacher's fit, and add up what they then say about the genes.
-fn revisit(model: &Model, teachers: &mut [Teacher], cancel: &Cancel) -> Result<Sums> {
+fn revisit(model: &Model, teachers: &mut [Teacher], round: usize, cancel: &Cancel) -> Result<Sums> {
+    let steps = if round < EARLY_ROUNDS { 2 } else { 1 };
     let batches = teachers.par_chunks_mut(BATCH).map_init(
         || Fitter::new(&model.types),
         |fitter, batch| {
             let mut sums = Sums::new(&model.types);
             for teacher in batch {
                 cancel.check()?;
-                teacher.belonging = fitter.improve(model, &teacher.logs, &mut teacher.point, STEPS_A_ROUND, 1.0);
-                teacher.covariance = fitter.newton.covariance(model.types.count());
+                teacher.belonging = fitter.improve(model, &teacher.logs, &mut teacher.point, steps, 1.0);
+                if round.is_multiple_of(COVARIANCE_PERIOD) {
+                    teacher.covariance = fitter.newton.covariance(model.types.count());
+                }
                 fitter.teach(model, &teacher.logs, &teacher.point, &mut sums);
             }
             Ok(sums)

@@ -6,6 +6,8 @@ use super::types::Types;
 
 /// A gene's noise is shrunk toward the median gene's as if by this many samples.
 const NOISE_PRIOR_SAMPLES: f64 = 50.0;
+/// The root mean square change of the log levels in a round after which no more are needed.
+const SETTLED_LEVELS: f64 = 1e-3;
 const LEAST_NOISE: f64 = 1e-3;
 /// The prior precision of a gene's log level, which is all but free.
 const LEVEL_PRECISION: f64 = 0.1;
@@ -80,7 +82,9 @@ impl Genes {
     }
 
     /// One Gauss-Newton step for each gene's level, which scales its row of `types`, and for its baseline.
-    pub fn learn(&mut self, sums: &Sums, types: &mut Types) {
+    /// Returns whether the levels and the noise have all but stopped changing.
+    pub fn learn(&mut self, sums: &Sums, types: &mut Types) -> bool {
+        let (mut change, noise_before) = (0.0, self.noise[..types.genes].iter().sum::<f64>());
         let mut factors = Vec::with_capacity(types.genes);
         for (g, (moved, &precision)) in self.moved.iter_mut().zip(&self.precision).enumerate() {
             let pull = precision * (moved[1] - moved[0]);
@@ -90,6 +94,7 @@ impl Genes {
             let step = [second * score[0] - cross * score[1], first * score[1] - cross * score[0]]
                 .map(|step| (step / (first * second - cross * cross)).clamp(-1.0, 1.0));
             *moved = [moved[0] + step[0], moved[1] + step[1]];
+            change += step[0] * step[0];
             factors.push(step[0].exp());
             self.baseline[g] *= step[1].exp();
         }
@@ -104,5 +109,7 @@ impl Genes {
         for g in 0..types.genes {
             self.noise[g] = (sums.squares[g] + NOISE_PRIOR_SAMPLES * typical) / (freedom(g) + NOISE_PRIOR_SAMPLES);
         }
+        let noise_change = self.noise[..types.genes].iter().sum::<f64>() / noise_before - 1.0;
+        change < SETTLED_LEVELS.powi(2) * types.genes as f64 && noise_change.abs() < 0.01
     }
 }

@@ -6,6 +6,14 @@ use crate::design::Design;
 
 /// No coordinate moves further in one step: beyond a factor of e, an amount is far from linear in its logarithm.
 const LONGEST_STEP: f64 = 1.0;
+/// The squared length, in standard errors, of a step after which no more are needed.
+const SETTLED: f64 = 0.01;
+
+pub(super) struct Step {
+    /// The longest move of a coordinate.
+    pub longest: f64,
+    pub settled: bool,
+}
 
 pub(super) struct Newton {
     /// One a gene: the second and first derivatives of the log likelihood by the mixture's total.
@@ -14,6 +22,7 @@ pub(super) struct Newton {
     pub gradient: Vec<f64>,
     matrix: Cholesky,
     scratch: Design,
+    step: Vec<f64>,
     previous: Vec<f64>,
     pace: f64,
 }
@@ -26,6 +35,7 @@ impl Newton {
             gradient: vec![0.0; dimension],
             matrix: Cholesky::new(dimension),
             scratch: Design::zeros(types.genes, 4),
+            step: vec![0.0; dimension],
             previous: vec![0.0; dimension],
             pace: 1.0,
         }
@@ -53,10 +63,12 @@ impl Newton {
         self.matrix.factorise();
     }
 
-    /// Move `point`, and return the longest move of a coordinate.
-    pub fn step(&mut self, point: &mut [f64]) -> f64 {
-        let step = &mut self.gradient;
+    /// Move `point`.
+    pub fn step(&mut self, point: &mut [f64]) -> Step {
+        let step = &mut self.step;
+        step.copy_from_slice(&self.gradient);
         self.matrix.solve(step);
+        let settled = self.pace * dot(step, &self.gradient) < SETTLED;
         step.iter_mut().for_each(|step| *step = step.clamp(-LONGEST_STEP, LONGEST_STEP));
         // Undoing most of the last step means oscillation, which shorter steps end.
         if dot(step, &self.previous) < -0.5 * dot(&self.previous, &self.previous) {
@@ -64,7 +76,7 @@ impl Newton {
         }
         self.previous.copy_from_slice(step);
         point.iter_mut().zip(step.iter()).for_each(|(value, step)| *value += self.pace * step);
-        self.pace * step.iter().fold(0.0, |longest: f64, step| longest.max(step.abs()))
+        Step { longest: self.pace * step.iter().fold(0.0, |longest: f64, step| longest.max(step.abs())), settled }
     }
 
     /// The covariance of the first `count` coordinates, by rows.

@@ -14,7 +14,6 @@ const MEASUREMENT_VARIANCE: f64 = 0.15 * 0.15;
 const BASELINE_VARIANCE: f64 = 0.1;
 /// After a shorter step than this, the curvature has changed too little to be computed again.
 const STALE_AFTER: f64 = 0.3;
-const TOLERANCE: f64 = 2e-3;
 
 /// A thread's scratch space. Vectors have one value a gene.
 pub(super) struct Fitter {
@@ -77,9 +76,9 @@ impl Fitter {
                 self.newton.set_curvature(&self.mixture.terms, prior, &mut self.diagonal);
                 travelled = 0.0;
             }
-            let moved = self.newton.step(point);
-            travelled += moved;
-            if moved < TOLERANCE {
+            let step = self.newton.step(point);
+            travelled += step.longest;
+            if step.settled {
                 break;
             }
         }
