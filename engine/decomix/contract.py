@@ -52,7 +52,8 @@ class _Trial:
         marked = np.arange(TYPES * MARKERS)
         profiles[marked] /= 4
         profiles[marked, marked % TYPES] *= 40
-        self.truth = self.generator.dirichlet(np.full(TYPES, 2), SAMPLES).T
+        # A method without profiles can place a type only if some samples nearly lack it, as uniform draws ensure.
+        self.truth = self.generator.dirichlet(np.ones(TYPES), SAMPLES).T
         values = profiles @ self.truth * self.generator.lognormal(0, 0.05, (GENES, SAMPLES))
         genes, samples = pl.Series([f"G{i}" for i in range(GENES)]), tuple(f"S{i}" for i in range(SAMPLES))
         self.table = Table("simulated mixtures", genes, samples, values, assay="rna", scale="linear")

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given as given_data
+from hypothesis import strategies as st
 
 import decomix
 from decomix.data.table import Table
@@ -208,3 +210,39 @@ def test_a_problem_is_freed_without_the_garbage_collector(given):
         assert values() is None
     finally:
         gc.enable()
+
+
+def test_a_gene_table_arrives_on_the_axes_of_the_problem(given):
+    needs = Needs(gene_tables=("prior",))
+    prior = pl.DataFrame({"gene": ["G02", "absent", "G00"], "Monocytes": [1.0, 2, 3], "B cells": [4.0, 5, 6]})
+    arrived = given(table(), needs, prior=prior).gene_tables["prior"]
+    np.testing.assert_array_equal(arrived[:3], [[6, np.nan, 3], [np.nan] * 3, [4, np.nan, 1]])
+    with pytest.raises(NotApplicable, match="its cell types"):
+        given(table(), needs, prior=prior.select("gene", other="Monocytes"))
+
+
+@given_data(
+    st.integers(0, 10**6),
+    st.integers(1, 60),
+    st.integers(1, 6),
+    st.sampled_from([0, 0.5, 0.9]),
+    st.sampled_from([1e-200, 1, 1e200]),
+    st.sampled_from(["omit", "zero", "knn", "drop"]),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_table_gives_an_answer_or_a_message(seed, genes, samples, sparsity, unit, missing):
+    generator = np.random.default_rng(seed)
+    values = LINEAR * unit * (generator.random(LINEAR.shape) >= sparsity)
+    values[generator.random(LINEAR.shape) < sparsity] = np.nan
+    data = table(values).take_genes(generator.permutation(60)[:genes]).take_samples(range(samples))
+    every_option = {"quantile_normalize": True, "absolute": True, "permutations": 3}
+    for method in ("nnls", "cibersort", "epic", "mcpcounter", "ssgsea", "xcell"):
+        try:
+            result = run(data, method, missing=missing, **(every_option if method == "cibersort" and seed % 2 else {}))
+        except InputError:
+            continue
+        assert not np.isinf(result.values).any()
+        assert (result.diagnostics["status"] == "ok").equals(result.diagnostics["reason"].is_null())
+        if result.kind != "score":
+            assert not (result.values < 0).any()
+            assert (np.nansum(result.values, axis=0) <= 1 + 1e-9).all()
