@@ -228,6 +228,11 @@ def test_bad_options_are_explained(cohort, options, message):
         run(cohort, **options)
 
 
+def test_unstandardised_data_far_from_the_prior_is_refused(cohort):
+    with pytest.raises(InputError, match="centre the data"):
+        run(cohort, frame(cohort, cohort.values + 20), standardize=False)
+
+
 def test_one_marked_type_is_refused(cohort):
     with pytest.raises(NotApplicable, match="two cell types"):
         run(cohort, frame(cohort).gather_every(4))

@@ -13,6 +13,8 @@ TUMOUR = "Tumor"
 LEAST_SAMPLES = 3
 # The sampler works in single precision; no logarithm comes near this.
 LARGEST_VALUE = 1e4
+# Standard deviations of the prior beyond which it, and not the data, would decide the fit.
+PRIOR_REACH = 4
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def select_inputs(problem: Problem, standardize: bool, tumour: bool, normal_samp
         raise TypeError("bayesdebulk needs pairwise markers")
     normal = _matching(problem.samples, (normal_samples,) if isinstance(normal_samples, str) else normal_samples)
     y = problem.y[:, ~normal] if normal.any() else problem.y
-    informative = varies(y) if standardize else ~np.isnan(y).all(axis=1)
+    informative = varies(y) if standardize else np.asarray(~np.isnan(y).all(axis=1))
     genes = np.flatnonzero(informative)
     y = np.ascontiguousarray(y[genes])
     observed = ~np.isnan(y).all(axis=0)
@@ -55,7 +57,7 @@ def select_inputs(problem: Problem, standardize: bool, tumour: bool, normal_samp
     y -= centre
     y /= spread
 
-    marked = problem.markers[genes].any(axis=0)
+    marked = np.asarray(problem.markers[genes].any(axis=0))
     pairs, prior_means = problem.pairs, _prior_means(problem)
     names = problem.cell_types
     if tumour:
@@ -77,7 +79,16 @@ def select_inputs(problem: Problem, standardize: bool, tumour: bool, normal_samp
 
     failed_samples = dict.fromkeys(np.flatnonzero(~normal)[~observed].tolist(), "no usable marker was observed")
     failed_samples |= dict.fromkeys(np.flatnonzero(normal).tolist(), "a normal sample, held out of the fit")
-    flat = problem.genes.filter(~informative)
+    notes = []
+    if not informative.all():
+        notes.append(
+            f"Markers that do not vary between samples were left out: {listing(problem.genes.filter(~informative))}."
+        )
+    if not standardize and np.median(np.abs(np.nanmean(y, axis=1) - prior_means.mean(axis=1))) > PRIOR_REACH:
+        raise InputError(
+            f"bayesdebulk: most genes lie over {PRIOR_REACH} standard deviations from the prior means; "
+            "without `standardize`, centre the data or give `prior_means` on its scale"
+        )
     return Inputs(
         y=y,
         pairs=_renumbered(pairs, informative, marked),
@@ -91,7 +102,7 @@ def select_inputs(problem: Problem, standardize: bool, tumour: bool, normal_samp
         spread=spread,
         failed_samples=failed_samples,
         failed_types=dict.fromkeys(np.flatnonzero(~marked).tolist(), "none of its markers varies between samples"),
-        notes=(f"Markers that do not vary between samples were left out: {listing(flat)}.",) if len(flat) else (),
+        notes=tuple(notes),
     )
 
 
