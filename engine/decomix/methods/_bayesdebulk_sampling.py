@@ -14,8 +14,9 @@ from decomix.vocabulary import Flags, Floats
 CONVERGED_R_HAT = 1.1
 # Chains this far apart have found different answers.
 APART_R_HAT = 2
-# Slow mixing unsettles a few estimates. More than this share means different modes, where only more chains help.
-STUCK_SHARE = 1 / 3
+# Slow mixing unsettles a few estimates a little. Beyond either of these the chains sit in different modes, where
+# only more chains help.
+STUCK_SHARE, STUCK_R_HAT = 1 / 3, 5
 FIRST_ITERATIONS, MOST_ITERATIONS, LENGTHENING = 3_000, 48_000, 4
 FIRST_CHAINS, MOST_CHAINS = 4, 32
 # No run that is chosen for the user exceeds this many multiplications: about half a minute of one core.
@@ -60,7 +61,7 @@ def sample(
         if iterations or r_hat <= CONVERGED_R_HAT or count != runs[0].chains:
             break
         wider = min(MOST_CHAINS, int(affordable / first))
-        stuck = (posterior["r_hat"] > CONVERGED_R_HAT).mean() > STUCK_SHARE
+        stuck = r_hat > STUCK_R_HAT or (posterior["r_hat"] > CONVERGED_R_HAT).mean() > STUCK_SHARE
         if not stuck and length * LENGTHENING <= min(MOST_ITERATIONS, affordable / count):
             length *= LENGTHENING
         elif (stuck or r_hat > APART_R_HAT) and chains is None and wider >= 2 * count:
