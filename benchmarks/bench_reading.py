@@ -1,6 +1,7 @@
-"""Reading: each format from a file to a checked table with mapped genes, against pandas doing the bare job.
+"""Reading: each format from a file to a checked table with mapped genes.
 
-The baselines only parse, pick the columns and drop flagged rows; they check nothing and map no identifier.
+The pandas baselines parse, pick the columns, drop flagged rows, map symbols through a ready dictionary and drop
+repeated genes; they check nothing. The "bare" baselines only parse.
 """
 
 import gzip
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -43,20 +45,32 @@ def afresh(path: Path, options: TableOptions = LINEAR) -> Callable[[], object]:
     return lambda: (memo.forget(), load_table(path, options))
 
 
+@cache
+def approved() -> pd.Series:
+    symbols = pd.read_csv(shared("data/hgnc/hgnc.tsv.gz"), sep="\t", usecols=["symbol"])["symbol"]
+    return symbols.set_axis(symbols)
+
+
+def mapped(frame: pd.DataFrame) -> object:
+    names = frame.index.to_series()
+    names = names.map(approved()).fillna(names)
+    return frame.set_axis(names)[~names.duplicated().to_numpy()].to_numpy()
+
+
 def wide(genes: str, chosen: str, flag: str | None = None, **layout: object) -> Baseline:
     def read(path: Path) -> object:
         header = pd.read_csv(path, sep="\t", nrows=0, **layout).columns
         samples = list(header[header.str.contains(chosen)])
         frame = pd.read_csv(path, sep="\t", usecols=[genes, *samples, *filter(None, [flag])], **layout)
         frame = frame[frame[flag] != "+"] if flag else frame
-        return frame.set_index(genes)[samples].replace(0, np.nan).to_numpy()
+        return mapped(frame.set_index(genes)[samples].replace(0, np.nan))
 
     return read
 
 
 def long(path: Path) -> object:
     frame = pd.read_csv(path, sep="\t", usecols=["R.FileName", "PG.ProteinGroups", "PG.Genes", "PG.Quantity"])
-    return frame.drop_duplicates().pivot(index="PG.Genes", columns="R.FileName", values="PG.Quantity").to_numpy()
+    return mapped(frame.drop_duplicates().pivot(index="PG.Genes", columns="R.FileName", values="PG.Quantity"))
 
 
 def reports(genes: int, samples: int) -> Iterator[tuple[str, str, pl.DataFrame, Baseline]]:
@@ -113,10 +127,10 @@ def plain_rows(folder: Path) -> Iterator[Row]:
         work = f"TSV, {genes:,} x {samples:,}, {decimals} decimals" + (f", {missing:.0%} missing" if missing else "")
         ours = best_time(afresh(path))
         if samples >= 1_000:
-            yield Row(work, ours, "bare polars.read_csv", best_time(lambda: pl.read_csv(path, separator="\t")), 1 / 1.5)
+            yield Row(work, ours, "bare polars.read_csv", best_time(lambda: pl.read_csv(path, separator="\t")), 0.67)
         else:
-            baseline = best_time(lambda: pd.read_csv(path, sep="\t", index_col=0))
-            yield Row(work, ours, "pandas.read_csv", baseline)
+            baseline = best_time(lambda: mapped(pd.read_csv(path, sep="\t", index_col=0)))
+            yield Row(work, ours, "pandas", baseline)
     if sys.platform == "linux":
         peak = int(subprocess.run([sys.executable, "-c", PEAK, path], capture_output=True, check=True).stdout) / 1000
         yield Row(f"Peak memory, {work}", peak, "3 x the table + 300 MB", 24e-6 * genes * samples + 300, 1, "MB")
@@ -132,10 +146,13 @@ def container_rows(folder: Path) -> Iterator[Row]:
     frame.write_parquet(parquet)
     frame[:5000, :21].write_excel(workbook)
     anndata.AnnData(pd.DataFrame(values.to_numpy().T, index=values.columns, columns=names.to_list())).write_h5ad(h5ad)
-    baseline = best_time(lambda: pd.read_csv(zipped, sep="\t", index_col=0))
-    yield Row("gzipped TSV, 20,000 x 100", best_time(afresh(zipped)), "pandas.read_csv", baseline)
+    baseline = best_time(lambda: mapped(pd.read_csv(zipped, sep="\t", index_col=0)))
+    yield Row("gzipped TSV, 20,000 x 100", best_time(afresh(zipped)), "pandas", baseline)
     yield Row(
-        "xlsx, 5,000 x 20", best_time(afresh(workbook)), "pandas.read_excel", best_time(lambda: pd.read_excel(workbook))
+        "xlsx, 5,000 x 20",
+        best_time(afresh(workbook)),
+        "pandas",
+        best_time(lambda: mapped(pd.read_excel(workbook, index_col=0))),
     )
     # These two baselines are the very library calls that decomix makes before it checks and maps.
     baseline = best_time(lambda: pl.read_parquet(parquet).drop("gene").to_numpy())

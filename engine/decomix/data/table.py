@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import SupportsInt
 
 import numpy as np
 import polars as pl
@@ -51,8 +52,8 @@ class Table:
         return labelled_frame("gene", self.genes, self.samples, self.values)
 
 
-def counted(number: float, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: SupportsInt, noun: str) -> str:
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 
 def take_rows(values: Floats, rows: Indices) -> Floats:

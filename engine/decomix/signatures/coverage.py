@@ -27,7 +27,7 @@ def describe_coverage(table: Table, source: Source | None, exact_genes: bool) ->
 def _lines(table: Table, source: Source, exact_genes: bool) -> list[str]:
     signature = load_signature(source, exact_genes=exact_genes)
     matched = match_genes(table, signature, exact_genes)
-    measured = matched.genes.filter(pl.Series(~np.isnan(matched.values).all(axis=1)))
+    measured = matched.genes.gather(np.flatnonzero(~np.isnan(matched.values).all(axis=1)))
     markers = type_markers(signature).select("cell_type", "gene").unique(maintain_order=True)
     found = pl.col("gene").is_in(measured.implode())
     counts = markers.group_by("cell_type", maintain_order=True).agg(found.sum(), pl.len())

@@ -121,14 +121,16 @@ class Proteins:
 
     def names(self, cells: Cells) -> pl.Series:
         """A row's leading gene; failing that, its accessions."""
-        choices = []
+        names = pl.repeat(None, len(cells.values), dtype=pl.String, eager=True).alias("gene")
         if self.genes is not None:
-            choices.append(cells.text[self.genes].str.extract(r"([^;\s][^;]*)").str.strip_chars().replace("NaN", None))
-        if self.descriptions is not None:
-            choices.append(cells.text[self.descriptions].str.extract(r"\bGN=([^\s;]+)"))
-        if self.accessions is not None:
-            choices.append(cells.text[self.accessions])
-        return pl.select(gene=pl.coalesce(choices)).to_series()
+            names = cells.text[self.genes]
+            if names.str.contains_any([";", "NaN"]).any():
+                names = names.str.extract(r"([^;\s][^;]*)").str.strip_chars().replace("NaN", None)
+        if self.descriptions is not None and names.has_nulls():
+            names = names.fill_null(cells.text[self.descriptions].str.extract(r"\bGN=([^\s;]+)"))
+        if self.accessions is not None and names.has_nulls():
+            names = names.fill_null(cells.text[self.accessions])
+        return names
 
     def table(self, sheet: Sheet, options: TableOptions, cells: Cells, quantities: Quantities) -> Table:
         """The rows that are not flagged, with no scale yet."""
@@ -159,7 +161,7 @@ def intensities(table: Table, options: TableOptions) -> Table:
     values = table.values
     if options.zeros != "measured" and (zeros := values == 0).any():
         values = np.where(zeros, np.nan, values)
-        table = table.noting(f"Took {counted(int(np.count_nonzero(zeros)), 'zero')} as missing.")
+        table = table.noting(f"Took {counted(np.count_nonzero(zeros), 'zero')} as missing.")
     # Perseus and R keep an engine's column names when they take logarithms.
     transformed = values.size >= 100 and not (values > _LARGEST_LOGARITHM).any() and (values % 1 > 0).any()
     return replace(table, values=values, scale=None if transformed else "linear")

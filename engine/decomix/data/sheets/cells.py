@@ -44,9 +44,10 @@ def clean_names(names: list[str]) -> list[str]:
 def clean_text(column: pl.Series) -> pl.Series:
     """Trimmed text, null where there is none, without the apostrophe that protects it from spreadsheets."""
     text = column.cast(pl.String).alias("gene").str.strip_chars(_PADDING)
-    if text.str.contains(r"^'|[^\x00-\x7f]").any():
+    lengths = text.str.len_bytes()
+    if lengths.sum() != text.str.len_chars().sum() or text.str.starts_with("'").any():
         text = text.str.normalize("NFC").str.replace_all("\u00a0", " ").str.replace(_PROTECTED, "$1")
-    return text.replace("", None) if (text == "").any() else text
+    return text.set(lengths == 0, None) if lengths.min() == 0 else text
 
 
 def refuse_undecoded(source: str, text: str) -> None:

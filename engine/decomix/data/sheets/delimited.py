@@ -109,7 +109,9 @@ class TextSheet(Sheet):
             labels.append(pl.Series(names, dtype=pl.String))
             rows, line = end, line + parsed.lines
         flat = pl.concat(labels, rechunk=True)
-        columns = {column: clean_text(flat.gather_every(len(text), place)) for place, column in enumerate(text)}
+        columns = {
+            column: clean_text(flat.gather(np.arange(place, len(flat), len(text)))) for place, column in enumerate(text)
+        }
         return Cells(columns, values[:rows])
 
     def _parsed_blocks(self, request: _Request, line: int) -> Iterator[tuple[ParsedRows, float]]:
