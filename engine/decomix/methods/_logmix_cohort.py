@@ -34,6 +34,8 @@ class Cohort:
     # Dividing by these puts the samples on one scale, on which everything below is.
     sizes: Floats
     teachers: Indices
+    # Samples with nothing above zero.
+    blank: Indices
     mean: Floats
     settings: Settings
     # The anchor genes' mean in the cohort, and their levels in each type.
@@ -55,8 +57,8 @@ def describe(problem: Problem, relative: bool) -> Cohort:
     if not (mean > 0).any():
         raise NotApplicable(f"{problem.omics[0].name}: every gene of the signature is zero")
     # Spread over the range of the values, and not of the columns, so that the samples' order does not matter.
-    ranks = np.linspace(0, len(sizes) - 1, min(len(sizes), MOST_TEACHERS)).round().astype(np.intp)
-    teachers = np.argsort(typical, kind="stable")[ranks]
+    blank, usable = np.split(np.argsort(typical, kind="stable"), [np.count_nonzero(typical == 0)])
+    teachers = usable[np.linspace(0, len(usable) - 1, min(len(usable), MOST_TEACHERS)).round().astype(np.intp)]
 
     values = y[:, teachers] / sizes[teachers]
     limit, random_gaps = float(np.quantile(values[values > 0], DETECTION_QUANTILE)), 1.0
@@ -68,7 +70,7 @@ def describe(problem: Problem, relative: bool) -> Cohort:
         mean = (1 - censored) * mean + censored * np.minimum(mean, limit) / 2
     offset = OFFSET * float(np.median(mean[mean > 0]))
     levels = None if anchors is None else (_means(anchors[0], sizes)[0], anchors[1])
-    return Cohort(y, sizes, teachers, mean, Settings(offset, limit, random_gaps), levels)
+    return Cohort(y, sizes, teachers, blank, mean, Settings(offset, limit, random_gaps), levels)
 
 
 def _strong_genes(problem: Problem) -> Floats:

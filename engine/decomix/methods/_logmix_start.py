@@ -17,9 +17,12 @@ USUAL_VARIABILITY = 0.1
 # A gene's level in the types that a marker list does not name, against 1 in those it does.
 UNLISTED_LEVEL = 0.002
 MOST_DRIFTING = 12
-# Unknown cells are modelled if they raise a gene's log likelihood this much, or if the anchors show them by this
-# many standard errors: clearly, or somewhat while the fit agrees.
-CLEAR_GAIN, CLEAR_SHORTFALL, SOME_SHORTFALL = 0.05, 2.0, 1.0
+# Evidence of unknown cells: the gain in a gene's log likelihood, and the anchors' shortfall in standard errors.
+SOME_GAIN, CLEAR_GAIN = 0.05, 0.15
+SOME_SHORTFALL, CLEAR_SHORTFALL = 1.2, 2.0
+FEWEST_RESTRICTED = 20
+# A platform's differences alone do not bring the known types' part this low.
+CLEAR_MINORITY = 0.35
 # Absent genes count as low if they are this much more frequent in the weakest fifth than in the strongest.
 UNDETECTED_EVIDENCE = 0.25
 # In a tissue, residuals of related genes move together, so each gene counts for less.
@@ -102,20 +105,28 @@ def from_abundances(problem: Problem, cohort: Cohort, types: Types) -> tuple[Sta
         return Average(**_core.logmix_average(types, cohort.mean, settings, restricted, problem.context))
 
     alone, mixed = (fitted(types, cohort.settings, tissue) for tissue in (False, True))
-    gain = mixed.log_likelihood - alone.log_likelihood
-    shortfall = 0.0 if cohort.anchors is None else -np.log(_explained(cohort.anchors, mixed)) / mixed.scale_error
-    tissue = bool(gain > CLEAR_GAIN or shortfall > (SOME_SHORTFALL if gain > 0 else CLEAR_SHORTFALL))
+    tissue = _is_tissue(cohort, alone, mixed, int(_restricted(problem).sum()))
     detected = average = mixed if tissue else alone
     if (undetected := _with_undetected(problem, types, average)) is not None:
         average = fitted(undetected[0], replace(cohort.settings, random_gaps=undetected[1]), tissue)
     parts = None
     if cohort.anchors is not None:
-        # Undetected markers lower every amount, and undetected anchors are not there to offset that.
+        # Undetected markers lower every amount. Outside a tissue, that would invent unknown cells.
         levels = cohort.anchors[1]
         expected = levels @ np.exp(average.point[: levels.shape[1]])
-        parts = _explained(cohort.anchors, detected) * (levels / expected[:, None]).mean(axis=0)
+        parts = _explained(cohort.anchors, average if tissue else detected) * (levels / expected[:, None]).mean(axis=0)
     start = _start(problem, cohort, types, average.point, average.baseline_odds, average.baseline_variance, tissue)
     return start, Level(average, tissue, parts)
+
+
+def _is_tissue(cohort: Cohort, alone: Average, mixed: Average, restricted: int) -> bool:
+    """Unknown cells also soak up a platform's differences, unless there are `restricted` genes to rule that out."""
+    gain = mixed.log_likelihood - alone.log_likelihood
+    if cohort.anchors is None:
+        return gain > SOME_GAIN
+    trusted = mixed if restricted >= FEWEST_RESTRICTED or _explained(cohort.anchors, mixed) < CLEAR_MINORITY else alone
+    shortfall = -float(np.log(_explained(cohort.anchors, trusted))) / trusted.scale_error
+    return gain > CLEAR_GAIN or shortfall > (SOME_SHORTFALL if gain > 0 else CLEAR_SHORTFALL)
 
 
 def _explained(anchors: tuple[Floats, Floats], average: Average) -> float:

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +15,9 @@ Z_95 = 1.96
 # Residuals of related genes are correlated, so the curvature of the likelihood understates a variance.
 INFLATION = 4.0
 # The part of the platforms' difference in a gene that all the markers of a type share, as a standard deviation.
-SHARED_MISFIT = 0.5
+SHARED_MISFIT = 0.6
+# The standard deviation of the log of a published content per cell.
+CONTENT_ERROR = 0.2
 
 
 class LogmixOptions(Options):
@@ -32,6 +34,7 @@ class Amounts:
     values: Floats
     variances: Floats
     sum_variance: Floats
+    residual: Floats
 
 
 @method("logmix", needs=Needs(signature="either", ratios=True), returns="fraction", options=LogmixOptions)
@@ -47,31 +50,67 @@ def logmix(problem: Problem, options: LogmixOptions) -> Fit:
     cohort, types = describe(problem, relative), signature_types(problem)
     start, level = (from_ratios(problem, cohort, types), None) if relative else from_abundances(problem, cohort, types)
     rows, count = _core.logmix_cohort(cohort, start, problem.context).T, len(problem.cell_types)
-    amounts = Amounts(np.exp(rows[:count]), INFLATION * rows[count:-2], INFLATION * rows[-2])
-    statistics = {"residual": rows[-1]}
-    if level is None:
-        return _relative_fit(problem, amounts, statistics)
+    amounts = Amounts(np.exp(rows[:count]), INFLATION * rows[count:-2], INFLATION * rows[-2], rows[-1])
+    fit = _relative_fit(problem, amounts) if level is None else _absolute_fit(problem, amounts, level, options)
+    for values in (fit.estimates, *fit.layers.values()):
+        values[:, cohort.blank] = np.nan
+    return replace(fit, failed_samples=dict.fromkeys(cohort.blank.tolist(), "every gene of the signature is zero"))
 
-    average, parts, notes = level.average, level.parts, []
-    known = np.ones(rows.shape[1]) if parts is None else _known(parts @ amounts.values, amounts.sum_variance, level)
-    shares = amounts.values / amounts.values.sum(axis=0)
-    fractions = np.vstack([shares * known, 1 - known])
+
+def _absolute_fit(problem: Problem, amounts: Amounts, level: Level, options: LogmixOptions) -> Fit:
+    average, total = level.average, amounts.values.sum(axis=0)
+    scale_variance = amounts.sum_variance + average.scale_error**2
+    known = np.ones(len(total))
+    if level.parts is not None:
+        known = _known_part(level.parts @ amounts.values, scale_variance, level.tissue)
+    fractions, notes = np.vstack([amounts.values / total * known, 1 - known]), []
+    # The errors of the cohort's level, which all its samples share.
+    shared = SHARED_MISFIT**2 * average.misfit
     if options.cells and "content" in problem.constants:
         content = problem.constants["content"]
-        fractions[:count] /= (content / np.median(content))[problem.type_indices, None]
+        fractions[:-1] /= (content / np.median(content))[problem.type_indices, None]
         fractions /= fractions.sum(axis=0)
+        shared += CONTENT_ERROR**2
         notes.append("Estimates are fractions of cells, corrected for what a cell of each type holds.")
-    # The errors of the cohort's level, which all its samples share.
-    systematic = INFLATION * average.variances[:count, None] + SHARED_MISFIT**2 * average.misfit * (1 - shares) ** 2
-    scale_variance = amounts.sum_variance + average.scale_error**2
-    lower, upper = _intervals(fractions[:count], amounts.variances + systematic + scale_variance * (1 - known))
-    if parts is None:
-        notes.append("The signature has no anchor genes in this table, so estimates are shares among its types.")
-        layers = {"lower": lower, "upper": upper}
-        return Fit(fractions[:count], statistics=statistics, layers=layers, notes=tuple(notes), kind="share")
-    least, most = _intervals(1 - fractions[count], scale_variance)
-    layers = {"lower": np.vstack([lower, 1 - most]), "upper": np.vstack([upper, 1 - least])}
-    return Fit(fractions, (_other(problem),), statistics=statistics, layers=layers, notes=tuple(notes))
+    shares = fractions[:-1] / fractions[:-1].sum(axis=0)
+    # Independent errors in the types' log amounts move a log share by this multiple of their variance.
+    exposure = 1 - 2 * shares + (shares**2).sum(axis=0)
+    variances = amounts.variances + INFLATION * average.variances[:-1, None] + shared * exposure
+    if level.parts is not None:
+        layers = _layers(fractions, variances + scale_variance * (1 - known), scale_variance)
+        statistics = {"residual": amounts.residual}
+        return Fit(fractions, (_other(problem),), statistics=statistics, layers=layers, notes=tuple(notes))
+    notes.append(
+        "Estimates are shares among the signature's types, because it has no anchor genes or too few were measured. "
+        "The diagnostic `amount` compares the types' total between samples."
+    )
+    return Fit(
+        shares,
+        statistics={"residual": amounts.residual, "amount": total / total.mean()},
+        layers=dict(zip(("lower", "upper"), _intervals(shares, variances), strict=True)),
+        notes=tuple(notes),
+        kind="share",
+    )
+
+
+def _relative_fit(problem: Problem, amounts: Amounts) -> Fit:
+    scaled = amounts.values / amounts.values.mean(axis=1, keepdims=True) * ASSUMED_KNOWN / len(amounts.values)
+    fractions = np.vstack([scaled, np.full(scaled.shape[1], 1 - ASSUMED_KNOWN)])
+    fractions /= fractions.sum(axis=0)
+    cause = "Ratios do not" if problem.omics[0].ratios else "A marker list does not"
+    note = (
+        f"{cause} tell what the average sample is made of. These fractions assume equal amounts of the types, "
+        f"{ASSUMED_KNOWN:.0%} in all: compare a type between samples, not with another type or cohort."
+    )
+    return Fit(
+        fractions,
+        (_other(problem),),
+        statistics={"residual": amounts.residual},
+        layers=_layers(fractions, amounts.variances + amounts.sum_variance, amounts.sum_variance),
+        notes=(note,),
+        kind="score",
+        variant="relative to an assumed average",
+    )
 
 
 def _other(problem: Problem) -> str:
@@ -81,35 +120,12 @@ def _other(problem: Problem) -> str:
     return name
 
 
-def _relative_fit(problem: Problem, amounts: Amounts, statistics: dict[str, Floats]) -> Fit:
-    scaled = amounts.values / amounts.values.mean(axis=1, keepdims=True) * ASSUMED_KNOWN / len(amounts.values)
-    fractions = np.vstack([scaled, np.full(scaled.shape[1], 1 - ASSUMED_KNOWN)])
-    fractions /= fractions.sum(axis=0)
-    lower, upper = _intervals(fractions[:-1], amounts.variances + amounts.sum_variance)
-    least, most = _intervals(1 - fractions[-1], amounts.sum_variance)
-    cause = "Ratios do not" if problem.omics[0].ratios else "A marker list does not"
-    note = (
-        f"{cause} tell what the average sample is made of. These fractions assume equal amounts of the types, "
-        f"{ASSUMED_KNOWN:.0%} in all: compare a type between samples, not with another type or cohort."
-    )
-    layers = {"lower": np.vstack([lower, 1 - most]), "upper": np.vstack([upper, 1 - least])}
-    return Fit(
-        fractions,
-        (_other(problem),),
-        statistics=statistics,
-        layers=layers,
-        notes=(note,),
-        kind="score",
-        variant="relative to an assumed average",
-    )
-
-
-def _known(measured: Floats, variance: Floats, level: Level) -> Floats:
-    """The known types' part of each sample: either all of it, in a share of the samples that is learned, or uniform."""
-    measured, variance = np.minimum(measured, 1), variance + level.average.scale_error**2
-    prior_whole = 0.5 if level.tissue else 10
+def _known_part(measured: Floats, variance: Floats, tissue: bool) -> Floats:
+    """The posterior mean of the known types' part: all of a sample, in a learned share of them, or else uniform."""
+    measured, prior_whole = np.minimum(measured, 1), 0.5 if tissue else 10
     errors = np.log(measured) / np.sqrt(variance)
     whole = np.exp(-(errors**2) / 2) / np.sqrt(2 * np.pi * variance)
+    # The logistic function stands in for the normal distribution's.
     partial = measured / (1 + np.exp(1.7 * errors))
     share = 0.5
     for _ in range(50):
@@ -118,8 +134,15 @@ def _known(measured: Floats, variance: Floats, level: Level) -> Floats:
     return np.asarray(is_whole + (1 - is_whole) * measured)
 
 
+def _layers(fractions: Floats, variances: Floats, known_variance: Floats) -> dict[str, Floats]:
+    """Intervals for the types, and for the last row, which is what they leave."""
+    lower, upper = _intervals(fractions[:-1], variances)
+    least, most = _intervals(1 - fractions[-1], known_variance)
+    return {"lower": np.vstack([lower, 1 - most]), "upper": np.vstack([upper, 1 - least])}
+
+
 def _intervals(fractions: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """From the variance of the logarithm. That overstates how far above a fraction near zero the truth may be."""
+    """From the variance of the logarithm. Near zero that is huge, so the upper limit then grows only linearly."""
     reach = Z_95 * np.sqrt(variances)
     upper = fractions * np.where(reach < 1, np.exp(np.minimum(reach, 1)), np.e * reach)
     return fractions * np.exp(-reach), np.minimum(upper, 1)

@@ -168,6 +168,8 @@ def _groups(table: Table, ratios: bool) -> tuple[pl.Series, list[Replicates], Fl
     members = frame.with_columns(weight=share).with_row_index("column").group_by("cell_type", maintain_order=True)
     order = table.genes.arg_sort().to_numpy()
     values = table.values.T if table.scale == "linear" else np.exp2(table.values.T)
+    for column in np.flatnonzero(~(values > 0).any(axis=1))[:1]:
+        raise InputError(f"{table.source}: sample {table.samples[column]!r} has no value above zero")
     groups = [
         # Each sample's values lie together, which makes sums over a few replicates several times faster.
         Replicates(cell_type, np.ascontiguousarray(values[columns]).T, np.array(weights) / sum(weights))
@@ -180,10 +182,7 @@ def _groups(table: Table, ratios: bool) -> tuple[pl.Series, list[Replicates], Fl
     if len(usable) < len(groups):
         raise InputError(f"{table.source}: {len(usable)} usable genes are too few for {len(groups)} cell types")
     groups = [replace(group, values=take_rows(group.values, usable)) for group in groups]
-    try:
-        groups = groups if ratios else [replicates.on_common_total(group) for group in groups]
-    except InputError as error:
-        raise InputError(f"{table.source}: {error}") from None
+    groups = groups if ratios else [replicates.on_common_total(group) for group in groups]
     content = totals / np.median(totals) if counted else np.ones(len(groups))
     return table.genes.gather(usable), replicates.without_gaps(groups, ratios), content
 

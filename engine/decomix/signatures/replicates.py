@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decomix.errors import InputError
 from decomix.vocabulary import Floats
 
 TOTAL = 1e6
@@ -46,8 +45,6 @@ class Summary:
 def on_common_total(group: Replicates) -> Replicates:
     """Replicates aligned on their typical gene, which a few contaminants cannot move, and a mean that sums to TOTAL."""
     sizes = totals = group.totals
-    if not totals.all():
-        raise InputError(f"a sample of {group.cell_type!r} has no value above zero")
     lowest = np.nan_to_num(group.values.min(axis=1))
     if (count := min(np.count_nonzero(lowest) // 2, ALIGNING_GENES)) >= 10:
         logs = np.log(group.values[np.argpartition(lowest, -count)[-count:]])

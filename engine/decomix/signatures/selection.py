@@ -8,7 +8,7 @@ from decomix.vocabulary import Flags, Floats, Indices
 MARKER_COUNTS = (50, 75, 100, 150)
 MOST_GENES = 2400
 # More markers average out more noise, so they are worth this factor in the condition number.
-CONDITION_ALLOWANCE = 1.3
+CONDITION_ALLOWANCE = 1.6
 LEAST_SCORE = 1.0
 # Every type lists this many markers if it can, so that it outlasts a table that measures few genes.
 FEWEST_LISTED = 25

@@ -111,6 +111,12 @@ fn evidence(log_value: f64, unknown: &Unknown, expected: &Expected) -> Evidence 
     sum
 }
 
+/// A low and a high quantile.
+fn ends(values: &[f64]) -> [f64; 2] {
+    let mut values = values.to_vec();
+    [FLOOR_QUANTILE, 0.9].map(|share| quantile(&mut values, share))
+}
+
 /// With `restricted`, unknown cells are part of the model, and it says which genes they hardly express.
 /// Genes of `types` beyond the end of `mean` were never detected.
 pub fn fit(
@@ -137,14 +143,15 @@ pub fn fit(
     point[..count].fill(start);
     (point[other], point[floor]) = (start + (0.3 * count as f64).ln(), f64::INFINITY);
 
-    let lowest = quantile(&mut mean.to_vec(), FLOOR_QUANTILE);
+    let [lowest, high] = ends(mean);
     let total_weight: f64 = unknowns.iter().map(|unknown| unknown.weight).sum();
     let (mut misfit, mut settled, mut diagonal) = (1.0, false, point.clone());
     for step in 0.. {
         cancel.check()?;
         types.mix(&point, &mut mixture);
         // The floor is at most what the lowest genes have beyond the signature's own background.
-        let room = (lowest - quantile(&mut mixture.total[..genes].to_vec(), FLOOR_QUANTILE)).max(1e-9 * offset).ln();
+        let [background, peak] = ends(&mixture.total[..genes]);
+        let room = (lowest - background * high / peak).max(1e-9 * offset).ln();
         point[floor] = point[floor].clamp(room - 5.0, room);
         let (unknown_amount, floor_level) = (point[other].exp(), point[floor].exp());
         let evidence: Vec<Evidence> = (0..genes)
