@@ -9,23 +9,33 @@ use crate::simd::ln;
 /// Up to this height, comparing every pair in all lanes at once is faster than sorting each lane.
 const COUNTED_RANKS: usize = 128;
 
+#[derive(Clone, Copy)]
+struct Tiles<'a, const GAPS: bool>(&'a [Row], &'a [Row]);
+
 /// The metric of each lane of two tiles, which it may overwrite.
 #[inline(always)]
 pub(super) fn evaluate<S: Simd>(_: S, metric: Metric, a: &mut [Row], b: &mut [Row], ranker: &mut Ranker) -> Row {
+    if metric == Metric::Spearman {
+        rank_pairs(a, b, ranker);
+    }
+    let pairs = a.as_flattened().iter().zip(b.as_flattened());
+    let gaps = pairs.fold(0u64, |gaps, (x, y)| gaps | u64::from(x.is_nan() | y.is_nan()).wrapping_neg());
+    if gaps == 0 { formula::<false>(metric, a, b) } else { formula::<true>(metric, a, b) }
+}
+
+/// Without `GAPS` the loops need no masks, which halves their work.
+#[inline(always)]
+fn formula<const GAPS: bool>(metric: Metric, a: &[Row], b: &[Row]) -> Row {
+    let tiles = Tiles::<GAPS>(a, b);
     match metric {
-        Metric::Pearson | Metric::Spearman | Metric::Ccc => {
-            if metric == Metric::Spearman {
-                rank_pairs(a, b, ranker);
-            }
-            correlation(a, b, metric == Metric::Ccc)
-        }
-        Metric::Euclidean => over_shares(a, b, |p, q| (p - q) * (p - q)).map(f64::sqrt),
-        Metric::TotalVariation => over_shares(a, b, |p, q| 0.5 * (p - q).abs()),
-        Metric::Js => over_shares(a, b, jensen_shannon_term).map(|sum| sum.abs().sqrt()),
-        Metric::SymmetricKl => over_shares(a, b, symmetric_kl_term).map(f64::sqrt),
+        Metric::Pearson | Metric::Spearman | Metric::Ccc => correlation(tiles, metric == Metric::Ccc),
+        Metric::Euclidean => over_shares(tiles, |p, q| (p - q) * (p - q)).map(f64::sqrt),
+        Metric::TotalVariation => over_shares(tiles, |p, q| 0.5 * (p - q).abs()),
+        Metric::Js => over_shares(tiles, jensen_shannon_term).map(|sum| sum.abs().sqrt()),
+        Metric::SymmetricKl => over_shares(tiles, symmetric_kl_term).map(f64::sqrt),
         Metric::Ks => {
-            let [p, q] = share_factors(a, b);
-            let [_, largest] = fold(a, b, |[gap, largest], x, y, lane| {
+            let [p, q] = share_factors(tiles);
+            let [_, largest] = fold(tiles, |[gap, largest], x, y, lane| {
                 let gap = gap + (x * p[lane] - y * q[lane]);
                 [gap, if gap.abs() < largest { largest } else { gap.abs() }]
             });
@@ -36,11 +46,14 @@ pub(super) fn evaluate<S: Simd>(_: S, metric: Metric, a: &mut [Row], b: &mut [Ro
 
 /// Fold the complete pairs of each lane into `N` numbers that start at zero.
 #[inline(always)]
-fn fold<const N: usize>(a: &[Row], b: &[Row], step: impl Fn([f64; N], f64, f64, usize) -> [f64; N]) -> [Row; N] {
+fn fold<const GAPS: bool, const N: usize>(
+    Tiles(a, b): Tiles<GAPS>,
+    step: impl Fn([f64; N], f64, f64, usize) -> [f64; N],
+) -> [Row; N] {
     let mut totals = [[0.0; LANES]; N];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
-            let incomplete = a[lane].is_nan() | b[lane].is_nan();
+            let incomplete = GAPS && (a[lane].is_nan() | b[lane].is_nan());
             let next = step(std::array::from_fn(|n| totals[n][lane]), a[lane], b[lane], lane);
             for (total, next) in totals.iter_mut().zip(next) {
                 total[lane] = if incomplete { total[lane] } else { next };
@@ -52,14 +65,14 @@ fn fold<const N: usize>(a: &[Row], b: &[Row], step: impl Fn([f64; N], f64, f64, 
 }
 
 #[inline(always)]
-fn correlation(a: &[Row], b: &[Row], concordance: bool) -> Row {
+fn correlation<const GAPS: bool>(tiles: Tiles<GAPS>, concordance: bool) -> Row {
     // Measuring from one of the points leaves a constant vector exactly zero, which its rounded mean would not.
-    let [count, x0, y0] = fold(a, b, |[count, ..]: [f64; 3], x, y, _| [count + 1.0, x, y]);
-    let [mut x1, mut y1] = fold(a, b, |[sx, sy], x, y, lane| [sx + (x - x0[lane]), sy + (y - y0[lane])]);
+    let [count, x0, y0] = fold(tiles, |[count, ..]: [f64; 3], x, y, _| [count + 1.0, x, y]);
+    let [mut x1, mut y1] = fold(tiles, |[sx, sy], x, y, lane| [sx + (x - x0[lane]), sy + (y - y0[lane])]);
     for lane in 0..LANES {
         (x1[lane], y1[lane]) = (x0[lane] + x1[lane] / count[lane], y0[lane] + y1[lane] / count[lane]);
     }
-    let [xx, yy, xy] = fold(a, b, |[xx, yy, xy], x, y, lane| {
+    let [xx, yy, xy] = fold(tiles, |[xx, yy, xy], x, y, lane| {
         let (x, y) = (x - x1[lane], y - y1[lane]);
         [xx + x * x, yy + y * y, xy + x * y]
     });
@@ -72,21 +85,24 @@ fn correlation(a: &[Row], b: &[Row], concordance: bool) -> Row {
 
 /// What turns each side into shares; NaN where a value is negative or all are zero.
 #[inline(always)]
-fn share_factors(a: &[Row], b: &[Row]) -> [Row; 2] {
-    let amount = |value: f64| if value < 0.0 { f64::NAN } else { value };
-    let mut sums = fold(a, b, |[sx, sy], x, y, _| [sx + amount(x), sy + amount(y)]);
-    for sum in sums.as_flattened_mut() {
-        *sum = if sum.is_normal() { sum.recip() } else { f64::NAN };
+fn share_factors<const GAPS: bool>(tiles: Tiles<GAPS>) -> [Row; 2] {
+    let lesser = |x: f64, y: f64| if x < y { x } else { y };
+    let [p, q, least] = fold(tiles, |[sx, sy, least], x, y, _| [sx + x, sy + y, lesser(lesser(x, y), least)]);
+    let mut factors = [p, q];
+    for side in &mut factors {
+        for (sum, &least) in side.iter_mut().zip(&least) {
+            let usable = (least >= 0.0) & (*sum >= f64::MIN_POSITIVE) & (*sum <= f64::MAX);
+            *sum = 1.0 / if usable { *sum } else { f64::NAN };
+        }
     }
-    sums
+    std::hint::black_box(factors)
 }
 
 #[inline(always)]
-fn over_shares(a: &[Row], b: &[Row], term: impl Fn(f64, f64) -> f64) -> Row {
-    let [p, q] = share_factors(a, b);
+fn over_shares<const GAPS: bool>(tiles: Tiles<GAPS>, term: impl Fn(f64, f64) -> f64) -> Row {
+    let [p, q] = share_factors(tiles);
     let [sum] = fold(
-        a,
-        b,
+        tiles,
         #[inline(always)]
         |[sum], x, y, lane| [sum + term(x * p[lane], y * q[lane])],
     );

@@ -3,7 +3,8 @@
 mod errors;
 mod formulas;
 
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView2, Axis, s};
+use pulp::Simd;
 use rayon::prelude::*;
 
 use crate::control::{Cancel, Error, Result, require};
@@ -54,8 +55,8 @@ fn compare_tiles(metric: Metric, a: ArrayView2<f64>, b: ArrayView2<f64>, cancel:
     if height == 0 {
         return Ok(results);
     }
-    // A block of short columns fills the first-level cache.
-    let block = LANES * (256 / height).max(1);
+    // A block of short columns fits the second-level cache, and is wide enough for memory to be read ahead.
+    let block = LANES * (1500 / height).max(1);
     results.par_chunks_mut(block).enumerate().try_for_each_init(
         <(Vec<Row>, Vec<Row>, Ranker)>::default,
         |(left, right, ranker), (number, out)| {
@@ -80,13 +81,7 @@ fn tile(columns: ArrayView2<f64>, tiles: &mut Vec<Row>) {
         tiles[count / LANES * height..].fill([f64::NAN; LANES]);
     }
     if columns.strides()[1] == 1 {
-        for (i, row) in columns.rows().into_iter().enumerate() {
-            let (whole, rest) = row.to_slice().expect("the stride is one").as_chunks();
-            whole.iter().enumerate().for_each(|(number, lanes)| tiles[number * height + i] = *lanes);
-            if !rest.is_empty() {
-                tiles[whole.len() * height + i][..rest.len()].copy_from_slice(rest);
-            }
-        }
+        dispatch!(tile_rows(columns, tiles));
     } else if let Some(values) = columns.reversed_axes().to_slice() {
         for (columns, tile) in values.chunks(LANES * height).zip(tiles.chunks_mut(height)) {
             for (lane, column) in (0..LANES).zip(columns.chunks(height)) {
@@ -95,5 +90,22 @@ fn tile(columns: ArrayView2<f64>, tiles: &mut Vec<Row>) {
         }
     } else {
         columns.indexed_iter().for_each(|((i, j), &value)| tiles[j / LANES * height + i][j % LANES] = value);
+    }
+}
+
+#[inline(always)]
+fn tile_rows<S: Simd>(_: S, columns: ArrayView2<f64>, tiles: &mut [Row]) {
+    // Several rows at a time keep more requests to memory in flight.
+    const BAND: usize = 8;
+    let (height, whole) = (columns.nrows(), columns.ncols() / LANES);
+    for top in (0..height).step_by(BAND) {
+        let bottom = height.min(top + BAND);
+        let row = |i: usize| columns.index_axis_move(Axis(0), (top + i).min(bottom - 1)).to_slice();
+        let rows: [_; BAND] = std::array::from_fn(|i| row(i).expect("the stride is one").as_chunks::<LANES>());
+        for (number, tile) in tiles.chunks_exact_mut(height).enumerate() {
+            for (out, (full, rest)) in tile[top..bottom].iter_mut().zip(&rows) {
+                if number < whole { *out = full[number] } else { out[..rest.len()].copy_from_slice(rest) }
+            }
+        }
     }
 }
