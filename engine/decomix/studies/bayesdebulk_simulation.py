@@ -101,11 +101,14 @@ def recover(
 
 
 def _expression(cohort: Cohort, result: Deconvolution, fractions: Floats) -> Floats:
-    """The method's own cell-type expression; for genes that it gives none for, least squares on its fractions."""
+    """The method's own cell-type expression; for genes that it gives none for, ridge regression on its fractions."""
     solved = ~np.isnan(fractions).any(axis=0)
-    means = np.full_like(cohort.means, np.nan)
-    if solved.any():
-        means[:] = np.linalg.lstsq(fractions[:, solved].T, cohort.values[:, solved].T)[0].T
+    if not solved.any():
+        return np.full_like(cohort.means, np.nan)
+    x, y = fractions[:, solved], cohort.values[:, solved]
+    # Shrunk towards the gene's mean as by a prior of variance 1: plain least squares explodes on like fractions.
+    centre, penalty = y.mean(axis=1, keepdims=True), y.var(axis=1).mean() * np.eye(len(x))
+    means: Floats = centre + np.linalg.solve(x @ x.T + penalty, x @ (y - centre).T).T
     if (own := result.tables.get("expression")) is not None:
         means[positions(own["gene"], cohort.genes)] = own.select(cohort.cell_types).to_numpy()
     return means
@@ -143,7 +146,7 @@ def findings(context: Context, *results: pl.DataFrame | None, study: str, pertur
         "The cohorts follow BayesDeBulk's own model, apart from noise that grows with a sample's purity.",
         f"A method that takes a signature matrix gets the true means plus noise of deviation {perturbation:g}, "
         "without the rise of the unknown markers.",
-        "Where a method gives no expression for a gene, it is fitted to that method's fractions by least squares.",
+        "Where a method gives no expression for a gene, it is fitted to that method's fractions by ridge regression.",
     )
     return Findings(
         study, "bayesdebulk_simulation", _headline(medians), scores, figures, tables={"medians": medians}, notes=notes
