@@ -10,6 +10,7 @@ use super::model::Model;
 use super::profiles::{self, Profiles};
 use super::regression::{Design, Pass};
 use super::schedule::Step;
+use crate::control::{Cancel, Result};
 use crate::random::{Generator, stream};
 
 /// tau of the repulsive prior exp(-tau / gap^2).
@@ -21,6 +22,8 @@ const TASK_WORK: usize = 4_000_000;
 
 pub struct Chain<'a> {
     model: &'a Model,
+    /// Polled for each tile: one sweep of a large table can take seconds.
+    cancel: &'a Cancel,
     pub fractions: Vec<Fractions>,
     pub profiles: Vec<Profiles>,
     priors: Vec<SpikeAndSlab>,
@@ -32,11 +35,12 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(model: &'a Model, mut random: Generator) -> Self {
+    pub fn new(model: &'a Model, cancel: &'a Cancel, mut random: Generator) -> Self {
         let types = model.types;
         let mut tile_random = || LaneRandom::new(stream(random.next_u64(), 0));
         Self {
             model,
+            cancel,
             fractions: model.by_sample.tiles.iter().map(|_| Fractions::new(types, tile_random())).collect(),
             profiles: model.genes.iter().map(|genes| Profiles::new(genes, tile_random())).collect(),
             priors: vec![SpikeAndSlab::new(0.5, 2.0); types],
@@ -47,20 +51,21 @@ impl<'a> Chain<'a> {
         }
     }
 
-    pub fn sweep(&mut self, step: Step) {
-        self.draw_fractions(step.jitter);
-        self.draw_profiles(step);
+    pub fn sweep(&mut self, step: Step) -> Result<()> {
+        self.draw_fractions(step.jitter)?;
+        self.draw_profiles(step)
     }
 
-    fn draw_fractions(&mut self, jitter: f32) {
+    fn draw_fractions(&mut self, jitter: f32) -> Result<()> {
         let (layout, design) = (&self.model.by_sample, &mut self.of_profiles);
         let grain = grain(self.model.gene_order.len(), self.model.types);
         design.load(self.profiles.iter().map(|tile| (&tile.means[..], &tile.precision)));
         design.compute_grams(layout, grain);
         let tiles = self.fractions.par_iter_mut().zip(&layout.tiles).with_min_len(grain);
-        tiles.for_each_init(Pass::default, |pass, (state, tile)| {
+        tiles.try_for_each_init(Pass::default, |pass, (state, tile)| {
             fractions::update(state, &self.priors, tile, design, pass, jitter);
-        });
+            self.cancel.check()
+        })?;
         for (k, prior) in self.priors.iter_mut().enumerate() {
             let slabs = self.fractions.iter().fold(Slabs::default(), |sum, tile| Slabs {
                 count: sum.count + tile.slabs[k].count,
@@ -68,22 +73,25 @@ impl<'a> Chain<'a> {
             });
             *prior = SpikeAndSlab::draw(slabs, self.model.sample_order.len(), &mut self.random);
         }
+        Ok(())
     }
 
-    fn draw_profiles(&mut self, step: Step) {
+    fn draw_profiles(&mut self, step: Step) -> Result<()> {
         const UNWEIGHTED: Lanes = Lanes::splat(1.0);
         let (layout, design) = (&self.model.by_gene, &mut self.of_fractions);
         let grain = grain(self.model.sample_order.len(), self.model.types);
         design.load(self.fractions.iter().map(|tile| (&tile.values[..], &UNWEIGHTED)));
         design.compute_grams(layout, grain);
         let tiles = self.profiles.par_iter_mut().zip(&self.model.genes).zip(&layout.tiles).with_min_len(grain);
-        tiles.for_each_init(Pass::default, |pass, ((state, genes), tile)| {
+        tiles.try_for_each_init(Pass::default, |pass, ((state, genes), tile)| {
             profiles::update(state, genes, tile, design, pass, step, self.margin);
-        });
+            self.cancel.check()
+        })?;
         // The slice variable is kept as minus its logarithm, since it underflows.
         let least_gap = f64::from(self.profiles.iter().map(|tile| tile.least_gap).fold(f32::INFINITY, f32::min));
         let depth = REPULSION / least_gap.powi(2) + self.random.sample::<f64, _>(Exp1);
         self.margin = (REPULSION / depth).sqrt() as f32;
+        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::lanes::{LANES, LaneSet, Lanes};
+use crate::control::{Cancel, Result};
 
 /// Rows observed in the same lanes.
 pub struct Group {
@@ -36,10 +37,17 @@ pub struct Layout {
 
 impl Layout {
     /// `value(unit, row)` is NaN where missing.
-    pub fn new(units: usize, rows: usize, types: usize, value: impl Fn(usize, usize) -> f64) -> Self {
+    pub fn new(
+        units: usize,
+        rows: usize,
+        types: usize,
+        cancel: &Cancel,
+        value: impl Fn(usize, usize) -> f64,
+    ) -> Result<Self> {
         let mut row_sets = HashMap::new();
         let mut tiles = Vec::new();
         for first in (0..units).step_by(LANES) {
+            cancel.check()?;
             let units = LANES.min(units - first);
             let (mut values, mut observed) = (vec![Lanes::ZERO; rows], vec![0; rows]);
             for (row, (values, observed)) in values.iter_mut().zip(&mut observed).enumerate() {
@@ -67,7 +75,7 @@ impl Layout {
         }
         let mut row_sets: Vec<_> = row_sets.into_iter().collect();
         row_sets.sort_unstable_by_key(|&(_, index)| index);
-        Self { tiles, row_sets: row_sets.into_iter().map(|(rows, _)| rows).collect() }
+        Ok(Self { tiles, row_sets: row_sets.into_iter().map(|(rows, _)| rows).collect() })
     }
 }
 

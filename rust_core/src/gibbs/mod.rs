@@ -77,7 +77,7 @@ pub struct Posterior {
 
 pub fn sample(data: &Data, settings: &Settings, cancel: &Cancel) -> Result<Posterior> {
     validate(data, settings)?;
-    let model = Model::new(data);
+    let model = Model::new(data, cancel)?;
     let draws = if data.samples * data.types > MANY_SHARES { FEWER_DRAWS } else { THINNED_DRAWS };
     let thinned = (settings.iterations - settings.burn_in).min(draws.div_ceil(settings.chains));
     let tails = Mutex::new(Tails::new(model.by_sample.tiles.len() * data.types, thinned * settings.chains, TAIL));
@@ -106,16 +106,14 @@ fn run(
     tails: &Mutex<Tails>,
     cancel: &Cancel,
 ) -> Result<Sums> {
-    let mut chain = Chain::new(model, stream(settings.seed, index as u64));
+    let mut chain = Chain::new(model, cancel, stream(settings.seed, index as u64));
     for sweep in 0..settings.burn_in {
-        cancel.check()?;
-        chain.sweep(Step::at(sweep, settings, model.sample_order.len()));
+        chain.sweep(Step::at(sweep, settings, model.sample_order.len()))?;
     }
     let step = Step::at(settings.burn_in, settings, model.sample_order.len());
     let (mut sums, kept) = (Sums::new(model), settings.iterations - settings.burn_in);
     for sweep in 0..kept {
-        cancel.check()?;
-        chain.sweep(step);
+        chain.sweep(step)?;
         sums.add_shares(model, &chain);
         let ends_one_of = |parts: usize| (sweep + 1) * parts / kept > sweep * parts / kept;
         if ends_one_of(thinned) {

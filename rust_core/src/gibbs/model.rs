@@ -7,6 +7,7 @@ use super::lanes::{LANES, Lanes};
 use super::layout::{Layout, missing_pattern};
 use super::order::Order;
 use super::profiles::Genes;
+use crate::control::{Cancel, Result};
 
 pub struct Model {
     pub types: usize,
@@ -21,7 +22,7 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(data: &Data) -> Self {
+    pub fn new(data: &Data, cancel: &Cancel) -> Result<Self> {
         let &Data { genes, samples, types, .. } = data;
         let y = |gene: usize, sample: usize| data.y[gene * samples + sample];
         let mut pairs = vec![Vec::new(); genes];
@@ -37,9 +38,10 @@ impl Model {
 
         let sorted = |gene: usize, sample: usize| y(gene_order[gene], sample_order[sample]);
         let (by_gene, by_sample) = rayon::join(
-            || Layout::new(genes, samples, types, sorted),
-            || Layout::new(samples, genes, types, |sample, gene| sorted(gene, sample)),
+            || Layout::new(genes, samples, types, cancel, sorted),
+            || Layout::new(samples, genes, types, cancel, |sample, gene| sorted(gene, sample)),
         );
+        let (by_gene, by_sample) = (by_gene?, by_sample?);
         let observed =
             |&gene: &usize| samples - gaps[gene].iter().map(|word| word.count_ones() as usize).sum::<usize>();
         let tiles = by_gene.tiles.iter().zip(gene_order.chunks(LANES)).map(|(tile, members)| {
@@ -52,6 +54,6 @@ impl Model {
         let genes = tiles.collect();
         let dropped = |&[gene, up, down]: &[usize; 3]| orders[gene].contradictory.binary_search(&(up, down)).is_ok();
         let contradictory = data.pairs.iter().map(dropped).collect();
-        Self { types, gene_order, sample_order, by_gene, by_sample, genes, contradictory }
+        Ok(Self { types, gene_order, sample_order, by_gene, by_sample, genes, contradictory })
     }
 }

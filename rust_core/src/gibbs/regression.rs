@@ -240,7 +240,8 @@ mod tests {
             let others: Vec<_> = (0..rows.div_ceil(LANES)).map(|_| lanes(types)).collect();
             let weights = Lanes::from_fn(|i| if weighted { 0.5 + i as f32 / 16.0 } else { 1.0 });
             let seen = |unit: usize, row: usize| !lost[unit * rows + row / plex];
-            let layout = Layout::new(units, rows, types, |u, r| if seen(u, r) { y[r][u].into() } else { f64::NAN });
+            let value = |u: usize, r: usize| if seen(u, r) { y[r][u].into() } else { f64::NAN };
+            let layout = Layout::new(units, rows, types, &Default::default(), value).unwrap();
             let mut design = Design::new(&layout, rows, types);
             design.load(others.iter().map(|tile| (&tile[..], &weights)));
             design.compute_grams(&layout, 1);
