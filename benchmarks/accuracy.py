@@ -18,7 +18,7 @@ import polars as pl
 import yaml
 
 import decomix
-from decomix._core import Context
+from decomix._core import Context, compare
 from decomix.data.composition import Composition, load_composition
 from decomix.data.load import load_table
 from decomix.data.options import TableOptions
@@ -84,8 +84,23 @@ def spec_figures(folder: Path) -> Iterator[Figure]:
     agreement = summaries["ucec"].filter(method="logmix", rna_method="logmix")
     yield Figure("Endometrial tumours, protein against RNA", "Spearman", agreement["spearman"][0], None, 0.8)
     yield Figure("", "Spearman, normalised", agreement["spearman, normalised"][0], None, 0.65)
+    yield Figure("- half of the proteins against the other half", "Spearman, normalised", between_halves(), None)
     yield Figure("Racle's four melanomas, fractions of all cells", "r", *pair(summaries["racle"], "pearson", True))
     yield Figure("", "RMSE", *pair(summaries["racle"], "rmse", True))
+
+
+def between_halves() -> float:
+    """How far the endometrial proteome agrees with itself, over random halves of its genes."""
+    table = load_table(shared("data/cptac_ucec/protein_log2ratio.tsv.gz"), TableOptions(scale="log2-ratio"))
+    table = table.take_samples([column for column, name in enumerate(table.samples) if not name.endswith(".N")])
+    correlations = []
+    for half in np.random.default_rng(1).random((10, len(table.genes))) < 0.5:
+        results = [
+            decomix.deconvolve(table.take_genes(np.flatnonzero(rows)), assay="protein") for rows in (half, ~half)
+        ]
+        values = [TREE.totals(LEVELS["newman"], result.cell_types, result.values) for result in results]
+        correlations += [compare("spearman", *((each / each.sum(axis=0)).T for each in values), Context())]
+    return float(np.nanmean(correlations))
 
 
 @cache

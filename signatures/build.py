@@ -85,7 +85,7 @@ def built(name: str, markers: int | None = None, platform_weight: float = 0.5) -
         table = table.take_genes(np.flatnonzero(~table.genes.str.contains(steps["without_genes"])))
     labels = (
         load_sample_sheet(INPUTS / steps["samples"])
-        .filter(pl.col(column) != value for column, value in steps["without"].items())
+        .filter(True, *(pl.col(column) != value for column, value in steps.get("without", {}).items()))
         .select(
             "sample",
             cell_type=pl.col(steps["label_column"]).replace_strict(steps["labels"], default=None),

@@ -15,7 +15,5 @@ labels:
   Neutrophil: neutrophil
   Eosinophil: eosinophil
   Basophil: basophil
-# Plasma cells have lost most markers of B cells, and would be a third of the type's mean.
-without: {subtype: B.plasma}
 # Skin and culture-medium proteins, which mark a preparation and not a cell type.
 without_genes: ^(KRT\d.*|DS[CG]\d|DSP|JUP|FLG2?|HRNR|DCD|CDSN|KPRP|ALB|INS|TF)$

@@ -76,7 +76,7 @@ def describe(problem: Problem, relative: bool) -> Cohort:
 def _strong_genes(problem: Problem) -> Floats:
     values = problem.whole_table(SIZE_GENES).values
     totals = np.nansum(values, axis=1)
-    return values[(totals >= np.median(totals)) & (totals > 0)]
+    return values[np.flatnonzero((totals >= np.median(totals)) & (totals > 0))]
 
 
 def _means(values: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:

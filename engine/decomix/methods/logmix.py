@@ -144,5 +144,5 @@ def _layers(fractions: Floats, variances: Floats, known_variance: Floats) -> dic
 def _intervals(fractions: Floats, variances: Floats) -> tuple[Floats, Floats]:
     """From the variance of the logarithm. Near zero that is huge, so the upper limit then grows only linearly."""
     reach = Z_95 * np.sqrt(variances)
-    upper = fractions * np.where(reach < 1, np.exp(np.minimum(reach, 1)), np.e * reach)
+    upper = fractions * np.exp(np.minimum(reach, 1)) * np.maximum(reach, 1)
     return fractions * np.exp(-reach), np.minimum(upper, 1)

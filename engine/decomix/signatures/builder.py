@@ -12,7 +12,7 @@ from decomix.data.options import TableOptions
 from decomix.data.samples import annotate, annotation, arrange_samples, load_sample_sheet
 from decomix.data.sheets.cells import key
 from decomix.data.sheets.opening import Source, as_path
-from decomix.data.table import Table, positions, take_rows
+from decomix.data.table import Table, take_rows
 from decomix.errors import InputError, listing, unknown_name
 from decomix.signatures import cells, replicates
 from decomix.signatures.replicates import Replicates, Summary
@@ -178,7 +178,7 @@ def _groups(table: Table, ratios: bool) -> tuple[pl.Series, list[Replicates], Fl
     totals = np.array([group.totals @ group.weights for group in groups])
     counted = "cells" in frame.columns and np.median(totals) < cells.MOST_MOLECULES
     seen = np.array([(group.values > 0).any(axis=1) for group in groups])
-    usable = order[(seen.all(axis=0) if ratios else seen.any(axis=0))[order]]
+    usable = order[seen.sum(axis=0)[order] >= (len(groups) if ratios else 1)]
     if len(usable) < len(groups):
         raise InputError(f"{table.source}: {len(usable)} usable genes are too few for {len(groups)} cell types")
     groups = [replace(group, values=take_rows(group.values, usable)) for group in groups]
@@ -198,10 +198,9 @@ def _drift(groups: list[Replicates], summary: Summary, rows: Indices) -> Floats:
 
 
 def _content(content: dict[str, float], cell_types: tuple[str, ...]) -> Floats:
-    places = positions(pl.Series(cell_types), pl.Series(list(content), dtype=pl.String))
-    if len(content) != len(cell_types) or (places < 0).any():
+    if set(content) != set(cell_types):
         raise InputError(f"`content` needs one number for each of {listing(cell_types, 30)}; it has {listing(content)}")
-    return np.array(list(content.values()))[places]
+    return np.array([content[cell_type] for cell_type in cell_types])
 
 
 def _provenance(table: Table, markers: int, condition: float) -> dict[str, object]:

@@ -8,6 +8,8 @@ from decomix.vocabulary import Floats
 
 TOTAL = 1e6
 ALIGNING_GENES = 500
+# The drift's direction comes from at most this many replicates, so that time stays linear in their number.
+MOST_DECOMPOSED = 200
 # A gene's variability in a type is shrunk toward a pooled value as if by this many replicates.
 PRIOR_REPLICATES = 2
 # The squared coefficient of variation that stands in where no type has replicates.
@@ -46,7 +48,7 @@ def on_common_total(group: Replicates) -> Replicates:
     """Replicates aligned on their typical gene, which a few contaminants cannot move, and a mean that sums to TOTAL."""
     sizes = totals = group.totals
     lowest = np.nan_to_num(group.values.min(axis=1))
-    if (count := min(np.count_nonzero(lowest) // 2, ALIGNING_GENES)) >= 10:
+    if (count := min(int(np.count_nonzero(lowest)) // 2, ALIGNING_GENES)) >= 10:
         logs = np.log(group.values[np.argpartition(lowest, -count)[-count:]])
         ordered = np.sort(logs - (logs @ group.weights)[:, None], axis=0)
         sizes = np.exp((ordered[count // 2] + ordered[(count - 1) // 2]) / 2)
@@ -103,8 +105,9 @@ def main_drift(values: Floats, weights: Floats, highest: Floats, offset: float) 
     if count < 1.01:
         return np.zeros(len(values))
     weighted = spread * (mean / highest)[:, None]
-    direction = np.linalg.eigh(weighted.T @ weighted)[1][:, -1]
-    relative = spread @ direction * np.sqrt(count / (count - 1))
+    some = weighted[:, :: 1 + len(weights) // MOST_DECOMPOSED]
+    direction = some @ np.linalg.eigh(some.T @ some)[1][:, -1] @ weighted
+    relative = spread @ direction / (np.linalg.norm(direction) + 1e-300) * np.sqrt(count / (count - 1))
     return np.asarray(relative * scale[:, 0] * np.copysign(1, relative @ (mean / highest)))
 
 
