@@ -23,6 +23,10 @@ COHORTS = [
     ("Endometrial protein", "cptac_ucec/protein_log2ratio.tsv.gz", "log2-ratio", "protein", "LM22"),
     ("Endometrial RNA", "cptac_ucec/rna_log2.tsv.gz", "log2", "rna", "LM22"),
 ]
+# Each real cohort again, with the signature that it gets by default.
+COHORTS += {
+    name: (name, table, scale, assay, f"immune-{assay}") for name, table, scale, assay, _ in COHORTS[1:]
+}.values()
 
 
 def cohort_row(name: str, table: str, scale: str, assay: str, signature: str | None) -> Row:

@@ -16,6 +16,7 @@ from decomix.errors import InputError, listing
 from decomix.methods.base import METHODS, Options
 from decomix.signatures.builtin import default_signature
 from decomix.signatures.load import load_signature
+from decomix.threads import working_in
 from decomix.vocabulary import Assay, MissingPolicy
 
 
@@ -49,21 +50,23 @@ def deconvolve(
     settings = validated(
         Settings, {"missing": missing, "ratios": ratios, "seed": seed, "threads": threads}, "deconvolve"
     )
+    context = Context(settings.threads)
     reading = {name: value for name in TableOptions.model_fields if (value := options.pop(name, None)) is not None}
     exact_genes = bool(reading.get("exact_genes"))
     gene_tables = {
-        name: _load(options.pop(name), {"exact_genes": exact_genes}, need_scale=False)
+        name: _load(options.pop(name), {"exact_genes": exact_genes}, context, need_scale=False)
         for name in chosen.needs.gene_tables
         if options.get(name) is not None
     }
     parsed = parse_options(chosen, options)
-    context = Context(settings.threads)
     if isinstance(table, Mapping):
         if not table or not set(table) <= set(get_args(Assay)):
             raise InputError(f"a mapping of tables needs assays ({listing(get_args(Assay))}) as its keys")
-        loaded = [_load(source, _for_assay(reading, assay) | {"assay": assay}) for assay, source in table.items()]
+        loaded = [
+            _load(source, _for_assay(reading, assay) | {"assay": assay}, context) for assay, source in table.items()
+        ]
     else:
-        loaded = [_load(table, reading)]
+        loaded = [_load(table, reading, context)]
     # In a joint fit, `ratios` concerns only the tables that hold them.
     some_ratios = any(each.scale == "log2-ratio" for each in loaded)
     tables = [
@@ -88,5 +91,6 @@ def _for_assay(reading: dict[str, Any], assay: str) -> dict[str, Any]:
     return reading | {"scale": scale.get(assay)} if isinstance(scale, Mapping) else reading
 
 
-def _load(source: Any, reading: dict[str, Any], need_scale: bool = True) -> Table:
-    return load_table(source, validated(TableOptions, reading, "deconvolve"), need_scale=need_scale)
+def _load(source: Any, reading: dict[str, Any], context: Context, need_scale: bool = True) -> Table:
+    with working_in(context):
+        return load_table(source, validated(TableOptions, reading, "deconvolve"), need_scale=need_scale)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from decomix._core import Context, extremes
+from decomix._core import extremes
 from decomix.data.table import Table
 from decomix.errors import InputError
+from decomix.threads import current_context
 from decomix.vocabulary import Flags, Floats, Scale
 
 # No measurement has a logarithm above the first; a declared one is believed up to the second.
@@ -56,7 +57,7 @@ def settle_scale(table: Table, *, need_scale: bool) -> Table:
 
 
 def _extremes(values: Floats) -> tuple[float, float]:
-    return extremes(values, Context())
+    return extremes(values, current_context())
 
 
 def _place(table: Table, where: Flags) -> str:

@@ -58,13 +58,9 @@ def counted(number: SupportsInt, noun: str) -> str:
 
 def take_rows(values: Floats, rows: Indices) -> Floats:
     """Copy rows, keeping the memory order: gathering across the grain is several times slower."""
-    return (
-        values.T.take(rows, axis=1).T
-        if values.flags.f_contiguous
-        else values.take(rows, axis=0)
-        if values.flags.c_contiguous
-        else values[rows]
-    )
+    if values.flags.f_contiguous:
+        return values.T.take(rows, axis=1).T
+    return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
 
 
 @remembered

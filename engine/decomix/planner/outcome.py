@@ -1,6 +1,5 @@
 """Running one job, here or on a worker, to a status and a reason."""
 
-
 import pkgutil
 import time
 import traceback
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from decomix._core import Context
 from decomix.errors import InputError, NotApplicable
 from decomix.jobs.graph import Job
+from decomix.threads import working_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,8 @@ def attempt(job: Job, context: Context, inputs: list[Any]) -> tuple[Outcome, Any
     """The job's outcome, and its result if it has one."""
     start = time.perf_counter()
     try:
-        value = pkgutil.resolve_name(job.function)(context, *inputs, **job.arguments)
+        with working_in(context):
+            value = pkgutil.resolve_name(job.function)(context, *inputs, **job.arguments)
     except NotApplicable as error:
         return Outcome("skipped", str(error), time.perf_counter() - start), None
     except (Exception, SystemExit) as error:

@@ -1,6 +1,5 @@
 """Delimited text, read block by block so that memory follows the table and not the file."""
 
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,11 +20,12 @@ from decomix.data.sheets.cells import MISSING, clean_names, clean_text, decimal_
 from decomix.data.sheets.layout import Row
 from decomix.data.sheets.sheet import HEAD_ROWS, Cells, Sheet
 from decomix.errors import InputError
+from decomix.threads import current_context
 
 _HEAD_BYTES = 2**16
 _HEAD_LINES = 12
 # One thread reads and stores, and cannot feed more than this.
-_PARSERS = min(os.cpu_count() or 1, 4)
+_MOST_PARSERS = 4
 # From this many values on, the share of the file that they took foretells the whole.
 _TELLING_VALUES = 10_000_000
 
@@ -121,11 +121,12 @@ class TextSheet(Sheet):
             # Until the decimal mark is known, every cell that has one comes back as odd.
             return request._replace(decimal={"point": ord("."), "comma": ord(",")}.get(self._decimal or ""))
 
-        with ThreadPoolExecutor(_PARSERS) as pool:
+        parsers = min(current_context().threads, _MOST_PARSERS)
+        with ThreadPoolExecutor(parsers) as pool:
             started = (
                 (pool.submit(parse_rows, block, with_mark()), share) for block, share in blocks_after(self.path, line)
             )
-            pending = deque(islice(started, 2 * _PARSERS))
+            pending = deque(islice(started, 2 * parsers))
             while pending:
                 parsed, share = pending.popleft()
                 yield parsed.result(), share

@@ -130,7 +130,7 @@ def pandas_sheet(source: str, frame: Any, decimal: str | None = None) -> Sheet:
     index = frame.index.get_level_values(0)
     names = list(map(str, frame.columns.get_level_values(0).tolist()))
     label = "" if index.name is None else str(index.name)
-    if all(kind.kind in "fiu" for kind in frame.dtypes.unique()):
+    if all(kind.kind in "fiu" for kind in set(frame.dtypes.tolist())):
         return ArraySheet(source, [label, *names], pandas_text(index), frame.to_numpy(dtype=np.float64))
     columns = [
         pl.Series(column.to_numpy(), nan_to_null=True)
