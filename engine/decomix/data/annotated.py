@@ -36,7 +36,7 @@ def read_h5ad(path: Path, options: TableOptions, pool: Pool | None = None) -> Ta
         import h5py
         from anndata.io import read_elem
     except ImportError as error:
-        raise InputError(f"{path}: reading .h5ad needs `pip install 'decomix[anndata]'`") from error
+        raise InputError(f"{path}: reading .h5ad needs the anndata extra: pip install '.[anndata]'") from error
     try:
         with h5py.File(path) as file:
             places = {"X": "X", "raw": "raw/X"} | {name: f"layers/{name}" for name in file.get("layers", ())}

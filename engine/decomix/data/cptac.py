@@ -59,7 +59,7 @@ def load_cptac(cohort: str, options: TableOptions, tissue: str = "tumor", source
 
 def _export(label: str, path: Path, cohort: str, assay: str, source: str) -> None:
     if find_spec("cptac") is None:
-        raise InputError(f"{label} needs `pip install 'decomix[cptac]'`")
+        raise InputError(f"{label} needs the cptac extra: pip install '.[cptac]'")
     seconds = os.environ.get("DECOMIX_CPTAC_TIMEOUT", str(DEFAULT_TIMEOUT_SECONDS))
     if not seconds.isdecimal():
         raise InputError(f"DECOMIX_CPTAC_TIMEOUT must be a whole number of seconds, not {seconds!r}")

@@ -24,7 +24,7 @@ class WorkbookSheet(FrameSheet):
         try:
             import fastexcel
         except ImportError as error:
-            raise InputError(f"{path}: reading a workbook needs `pip install 'decomix[excel]'`") from error
+            raise InputError(f"{path}: reading a workbook needs the excel extra: pip install '.[excel]'") from error
         self.source, self._decimal = str(path), decimal
         try:
             _check_size(path)
