@@ -151,8 +151,7 @@ def coverage_row(label: str, result: Deconvolution, truth: Composition, level: l
     )
     if rescale:  # Gates leave out different cells in each study.
         measured = measured / measured.sum(axis=0) * estimates.sum(axis=0)
-    # Measurements are rounded, and a lower limit never quite reaches zero.
-    inside = (lower - 0.001 <= measured) & (measured <= upper + 0.001)
+    inside = (lower <= measured) & (measured <= upper)
     return label, inside.size, f"{inside.mean():.0%}", float(np.median(upper - lower))
 
 

@@ -95,6 +95,7 @@ def built(name: str, markers: int | None = None, platform_weight: float = 0.5) -
         .sort(pl.col("cell_type").cast(pl.Enum(list(steps["labels"].values()))), maintain_order=True)
     )
     table = table.take_samples([table.samples.index(sample) for sample in labels["sample"]])
+    markers = markers or steps.get("markers")
     options = BuildOptions(include=tuple(leukocyte_genes()), content=steps.get("content"), markers=markers)
     signature = build_signature(table, labels, options, name=name)
     if "second_platform" in steps:

@@ -17,3 +17,6 @@ labels:
   Basophil: basophil
 # Skin and culture-medium proteins, which mark a preparation and not a cell type.
 without_genes: ^(KRT\d.*|DS[CG]\d|DSP|JUP|FLG2?|HRNR|DCD|CDSN|KPRP|ALB|INS|TF)$
+# Weaker markers rest on imputed values and carry over badly: with 150, the sorted cells of another laboratory
+# (Zamore et al. 2025) came out about 80% pure, and with 25, over 90%.
+markers: 25

@@ -16,6 +16,8 @@ Z_95 = 1.96
 INFLATION = 4.0
 # The part of the platforms' difference in a gene that all the markers of a type share, as a standard deviation.
 SHARED_MISFIT = 0.6
+# The share of the known cells that may be given to the wrong type, for each unit of that difference.
+CROSS_TALK = 0.04
 # The standard deviation of the log of a published content per cell.
 CONTENT_ERROR = 0.2
 
@@ -76,8 +78,9 @@ def _absolute_fit(problem: Problem, amounts: Amounts, level: Level, options: Log
     # Independent errors in the types' log amounts move a log share by this multiple of their variance.
     exposure = 1 - 2 * shares + (shares**2).sum(axis=0)
     variances = amounts.variances + INFLATION * average.variances[:-1, None] + shared * exposure
+    slack = CROSS_TALK * np.sqrt(average.misfit) * (1 - fractions[-1])
     if level.parts is not None:
-        layers = _layers(fractions, variances + scale_variance * (1 - known), scale_variance)
+        layers = _layers(fractions, variances + scale_variance * (1 - known), scale_variance, slack)
         statistics = {"residual": amounts.residual}
         return Fit(fractions, (_other(problem),), statistics=statistics, layers=layers, notes=tuple(notes))
     notes.append(
@@ -87,7 +90,7 @@ def _absolute_fit(problem: Problem, amounts: Amounts, level: Level, options: Log
     return Fit(
         shares,
         statistics={"residual": amounts.residual, "amount": total / total.mean()},
-        layers=dict(zip(("lower", "upper"), _intervals(shares, variances), strict=True)),
+        layers=dict(zip(("lower", "upper"), _intervals(shares, variances, slack), strict=True)),
         notes=tuple(notes),
         kind="share",
     )
@@ -134,15 +137,17 @@ def _known_part(measured: Floats, variance: Floats, tissue: bool) -> Floats:
     return np.asarray(is_whole + (1 - is_whole) * measured)
 
 
-def _layers(fractions: Floats, variances: Floats, known_variance: Floats) -> dict[str, Floats]:
+def _layers(
+    fractions: Floats, variances: Floats, known_variance: Floats, slack: Floats | float = 0
+) -> dict[str, Floats]:
     """Intervals for the types, and for the last row, which is what they leave."""
-    lower, upper = _intervals(fractions[:-1], variances)
+    lower, upper = _intervals(fractions[:-1], variances, slack)
     least, most = _intervals(1 - fractions[-1], known_variance)
     return {"lower": np.vstack([lower, 1 - most]), "upper": np.vstack([upper, 1 - least])}
 
 
-def _intervals(fractions: Floats, variances: Floats) -> tuple[Floats, Floats]:
+def _intervals(fractions: Floats, variances: Floats, slack: Floats | float = 0) -> tuple[Floats, Floats]:
     """From the variance of the logarithm. Near zero that is huge, so the upper limit then grows only linearly."""
     reach = Z_95 * np.sqrt(variances)
     upper = fractions * np.exp(np.minimum(reach, 1)) * np.maximum(reach, 1)
-    return fractions * np.exp(-reach), np.minimum(upper, 1)
+    return np.maximum(fractions * np.exp(-reach) - slack, 0), np.minimum(upper + slack, 1)

@@ -5,7 +5,7 @@
 
 use std::array::from_fn;
 
-use super::newton::{Newton, shares};
+use super::newton::{Newton, dot, shares};
 use super::types::Types;
 use super::{Settings, TAILS, quantile, robust_weight};
 use crate::control::{Cancel, Result, require};
@@ -74,6 +74,22 @@ struct Evidence {
     squares: f64,
     likelihood: f64,
     posterior: [f64; NODES],
+}
+
+impl Evidence {
+    /// The posterior mean and variance of the baseline's log odds.
+    /// `per_level` is the unknown amount over the known total.
+    fn baseline(&self, unknown: &Unknown, at_floor: f64, per_level: f64) -> (f64, f64) {
+        let odds = unknown.levels.map(|level| ln((at_floor + per_level * level) / (1.0 - at_floor)));
+        let mean = dot(&self.posterior, &odds);
+        (mean, dot(&self.posterior, &odds.map(|odds| (odds - mean).powi(2))))
+    }
+}
+
+/// As `Settings::pull_of_gap`, with the limit blurred by the difference between the platforms.
+fn pull_of_absence(settings: &Settings, value: f64, misfit: f64) -> f64 {
+    let (limit, sharpness) = (settings.detection_limit, (1.0 + 1.2 * misfit).sqrt().recip());
+    sharpness * settings.pull_of_gap(limit * (value / limit).powf(sharpness))
 }
 
 /// The parts of a gene's expected value, and what scales its variance.
@@ -165,11 +181,7 @@ pub fn fit(
         if settled || step == MOST_STEPS {
             let moments = (0..genes).map(|g| {
                 let at_floor = (floor_level / (mean[g] + 1e-300)).clamp(1e-12, 0.9);
-                let odds = unknowns[g].levels.map(|level| {
-                    ln((at_floor + unknown_amount * level / (mixture.total[g] + 1e-9 * offset)) / (1.0 - at_floor))
-                });
-                let moment = |power| (0..NODES).map(|n| evidence[g].posterior[n] * odds[n].powi(power)).sum::<f64>();
-                (moment(1), (moment(2) - moment(1).powi(2)).max(0.0))
+                evidence[g].baseline(&unknowns[g], at_floor, unknown_amount / (mixture.total[g] + 1e-9 * offset))
             });
             let (baseline_odds, baseline_variance) = moments.unzip();
             return Ok(Average {
@@ -188,11 +200,8 @@ pub fn fit(
             mixture.terms.column_mut(floor)[g] = floor_level;
         }
         for g in genes..all {
-            // A difference between platforms blurs the limit, which a root of the value stands for.
-            let (value, sharpness) = (mixture.total[g] + offset, (1.0 + 1.2 * misfit).sqrt().recip());
-            let pull = total_weight / genes as f64
-                * sharpness
-                * settings.pull_of_gap(settings.detection_limit * (value / settings.detection_limit).powf(sharpness));
+            let value = mixture.total[g] + offset;
+            let pull = total_weight / genes as f64 * pull_of_absence(settings, value, misfit);
             (newton.curvature[g], newton.score[g]) = (2.0 * pull / (value * value), -pull / value);
         }
         newton.set_gradient(&mixture.terms);
