@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 import decomix
 from bench_methods import cohort, ours
@@ -54,6 +55,12 @@ def t_test_signature(table: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
     return min(sizes, key=np.linalg.cond)
 
 
+def baseline_time(work: Callable[[], object]) -> float:
+    """On one BLAS thread, which is faster than several on matrices this small."""
+    with threadpool_limits(1):
+        return best_time(work, 0.1)
+
+
 def sorted_cells(case: Case, replicates: int) -> tuple[pd.DataFrame, pl.DataFrame]:
     generator = np.random.default_rng(2)
     values = np.repeat(case.profiles.to_numpy(), replicates, axis=1)
@@ -77,7 +84,7 @@ def logmix_rows() -> Iterator[Row]:
         seconds.setdefault(case.samples, taken)
         assert signature.matrix
         y = case.table.iloc[:, :given].loc[signature.matrix.genes.to_list()].to_numpy()
-        theirs = best_time(partial(reweighted_nnls, signature.matrix.means, y), 0) * case.samples / given
+        theirs = baseline_time(partial(reweighted_nnls, signature.matrix.means, y)) * case.samples / given
         scaled = f", scaled from {given} samples" * (given < case.samples)
         yield Row(f"`logmix`, {case}", taken, REWEIGHTED_NNLS + scaled, theirs)
     yield Row("`logmix`, growth to 10,000 samples", seconds[10_000], "11 times 1,000", 11 * seconds[1000], 1)
@@ -90,7 +97,7 @@ def builder_rows() -> Iterator[Row]:
     for types, replicates, missing in ((3, 4, 0), (22, 5, 0), (22, 5, 0.4), (22, 50, 0), (64, 4, 0)):
         table, labels = sorted_cells(Case(1, types, missing), replicates)
         taken = best_time(partial(decomix.build_signature, table, labels, reading=READING))
-        theirs = best_time(partial(t_test_signature, table, labels["cell_type"].to_numpy()), 0.1)
+        theirs = baseline_time(partial(t_test_signature, table, labels["cell_type"].to_numpy()))
         yield Row(f"builder, {Case(types * replicates, types, missing)}", taken, T_TESTS, theirs)
 
 
@@ -104,7 +111,7 @@ def single_cell_row() -> Row:
     obs = pd.DataFrame({"cell_type": np.repeat(list(profiles), 1000)}, index=[f"c{i}" for i in range(10_000)])
     cells = anndata.AnnData(sparse.vstack(blocks), obs, pd.DataFrame(index=profiles.index))
     taken = best_time(lambda: decomix.build_signature(cells, reading=READING))
-    theirs = best_time(lambda: t_test_signature(cells.to_df().T, obs["cell_type"].to_numpy()), 0)
+    theirs = baseline_time(lambda: t_test_signature(cells.to_df().T, obs["cell_type"].to_numpy()))
     return Row("builder, 10,000 single cells, 10 types", taken, T_TESTS, theirs)
 
 
