@@ -70,8 +70,10 @@ def connected(scheduler: Any) -> Iterator[Cluster | None]:
         from distributed import Client
     except ImportError:
         raise InputError("running on a cluster needs the `cluster` extra: pip install '.[cluster]'") from None
+    client = scheduler
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False) if isinstance(scheduler, str) else scheduler
+        if isinstance(scheduler, str):
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach the scheduler at {scheduler}: {error}") from None
     try:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from decomix.methods.base import METHODS
@@ -18,7 +19,7 @@ def _suggesting(names: list[str]) -> dict[str, Any]:
 
 def json_schema() -> dict[str, Any]:
     studies = [STUDIES[kind] for kind in STUDIES]
-    models = dict.fromkeys([Experiment, *studies, *(METHODS[name].options for name in METHODS)])
+    models: list[type[BaseModel]] = [Experiment, *studies, *dict.fromkeys(METHODS[name].options for name in METHODS)]
     by_model, found = models_json_schema([(model, "validation") for model in models])
     references = {model: reference for (model, _), reference in by_model.items()}
     definitions = found["$defs"]

@@ -5,6 +5,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
+_CONTAINERS: tuple[object, ...] = (list, tuple, dict)
+
 
 def _parts(annotation: Any) -> Iterator[Any]:
     yield annotation
@@ -30,7 +32,7 @@ def tidied(data: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
         if value is None and not field.is_required():
             continue
         parts = list(_parts(field.annotation))
-        container = next((origin for origin in map(get_origin, parts) if origin in (list, tuple, dict)), None)
+        container: Any = next((origin for origin in map(get_origin, parts) if origin in _CONTAINERS), None)
         # A command written as one line is not one argument.
         if container in (list, tuple) and not isinstance(value, list | tuple) and key != "command":
             value = [value]
