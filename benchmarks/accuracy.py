@@ -4,7 +4,6 @@
 """
 
 import itertools
-import re
 import runpy
 import sys
 import tempfile
@@ -28,8 +27,9 @@ from decomix.signatures.signature import Signature
 from decomix.signatures.tree import CellTree
 from decomix.simulate import Design, measured_cells, mix
 from harness import ROOT, shared
+from pages import markdown, rewrite
 
-SPEC_PATH, PAGE = ROOT / "benchmarks" / "accuracy.yaml", ROOT / "docs" / "logmix.md"
+SPEC_PATH = ROOT / "benchmarks" / "accuracy.yaml"
 SPEC = yaml.safe_load(SPEC_PATH.read_text("utf-8"))
 TREE = CellTree(SPEC["cell_types"])
 BLOOD = ("newman", "sdy420", "finotello", "hoek")
@@ -51,11 +51,6 @@ class Figure:
     def cells(self) -> tuple[object, ...]:
         verdict = "" if self.target is None else "yes" if self.met else "**no**"
         return self.data, self.measure, self.ours, self.cibersort or "", f"{self.target or ''}", verdict
-
-
-def markdown(header: str, rows: list[tuple[object, ...]]) -> str:
-    lines = [" | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) for row in rows]
-    return "\n".join(f"| {line} |" for line in [header, " | ".join(["---"] * (header.count("|") + 1)), *lines])
 
 
 def spec_figures(folder: Path) -> Iterator[Figure]:
@@ -182,10 +177,7 @@ def main() -> bool:
     }
     print("\n\n".join(tables.values()))
     if "--write" in sys.argv:
-        page = PAGE.read_text("utf-8")
-        for name, table in tables.items():
-            page = re.sub(f"(?s)(<!-- generated: {name} -->\n).*?(<!-- /generated -->)", rf"\g<1>{table}\n\2", page)
-        PAGE.write_text(page, "utf-8")
+        rewrite("logmix.md", tables)
     return all(each.met for each in figures)
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 import decomix
 from bench_methods import IOBRX_CIBERSORT, cohort, iobrx
 from decomix._core import Context
+from decomix.data.table import counted
 from decomix.signatures.load import load_signature
 from decomix.simulate import Design, drawn_cells, mix
 from harness import THREADS, Row, best_time, main, peer_python
@@ -46,14 +47,17 @@ def route_rows(folder: Path) -> Iterator[Row]:
             theirs = min(timed(subprocess.run, peer, check=True, capture_output=True) for _ in range(2))
             common = ("--method", method, "--signature", signature, "--scale", "log2", "--exact-genes")
             ours = min(seconds("deconvolve", table, "-o", folder / "ours.tsv", *common) for _ in range(3))
-            yield Row(f"`{method}`, {samples:,} samples, CLI", ours, "iobrx in a script", theirs)
+            yield Row(f"`{method}`, {counted(samples, 'sample')}, CLI", ours, "iobrx in a script", theirs)
             dataset = {"path": "table.tsv", "scale": "log2", "exact_genes": True}
             (folder / "spec.yaml").write_text(
                 json.dumps({"datasets": {"d": dataset}, "signatures": [signature], "methods": [method]})
             )
             ours = best_in_new_folder(lambda out: seconds("run", folder / "spec.yaml", "-o", out))
             yield Row(
-                f"`{method}`, {samples:,} samples, spec with its report", ours, "iobrx in a script, no report", theirs
+                f"`{method}`, {counted(samples, 'sample')}, spec with its report",
+                ours,
+                "iobrx in a script, no report",
+                theirs,
             )
 
 
@@ -122,7 +126,7 @@ def simulator_rows() -> Iterator[Row]:
     for samples in (1, 100, 1000, 10_000):
         ours = best_time(partial(mix, cells, Design(samples=samples), 0, Context(THREADS)))
         yield Row(
-            f"Simulator, {samples:,} mixtures of 9,674 proteins",
+            f"Simulator, {counted(samples, 'mixture')} of 9,674 proteins",
             ours,
             "NumPy, vectorised",
             best_time(partial(in_numpy, samples)),
@@ -139,12 +143,12 @@ def report_rows(folder: Path) -> Iterator[Row]:
         }
         runs = [decomix.run(spec, folder / f"report{samples}") for _ in range(3)]
         charts = list(runs[0].figures.values())
-        theirs = sum(timed(chart.save, folder / "chart.html", inline=True) for chart in charts[:1])
+        theirs = sum(best_time(partial(chart.save, folder / "chart.html", inline=True), 0.1) for chart in charts)
         ours = min(run.jobs["seconds"][-1] for run in runs)
         yield Row(
             f"Run folder and report, {len(charts)} figures, {samples:,} samples",
             ours,
-            "Altair saving one of them offline",
+            "Altair saving the finished figures",
             theirs,
         )
 

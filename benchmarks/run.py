@@ -2,23 +2,13 @@
 
 import argparse
 import importlib
-import re
 import sys
 from pathlib import Path
 
-from harness import HEADER, ROOT, THREADS, Row, show
+from harness import HEADER, THREADS, show
+from pages import rewrite
 
-PAGE = ROOT / "docs" / "benchmarks.md"
 TOPICS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-
-
-def write(topic: str, rows: list[Row]) -> None:
-    """Replace the topic's marked table in the page, or add it at the end."""
-    start, end = f"<!-- generated: {topic} -->", "<!-- /generated -->"
-    block = "\n".join([start, HEADER, *(row.line() for row in rows), end])
-    page = PAGE.read_text(encoding="utf-8")
-    page, found = re.subn(f"{start}.*?{end}", lambda _: block, page, flags=re.DOTALL)
-    PAGE.write_text(page if found else f"{page}\n## {topic.capitalize()}\n\n{block}\n", encoding="utf-8")
 
 
 def run() -> bool:
@@ -39,7 +29,7 @@ def run() -> bool:
             continue
         all_met &= all(row.met for row in rows)
         if arguments.write:
-            write(topic, rows)
+            rewrite("benchmarks.md", {topic: "\n".join([HEADER, *(row.line() for row in rows)])})
     return all_met
 
 

@@ -129,7 +129,7 @@ def mix(
         values *= np.exp2(design.noise * random.standard_normal(values.shape, dtype=np.float32))
     if design.dropout:
         values[_lost(values, design, random)] = np.nan
-    if cells.assay == "protein":
+    if cells.assay == "protein" and not values.all():
         values[values == 0] = np.nan
     names = tuple(f"mix{number:0{len(str(len(values)))}}" for number in range(1, len(values) + 1))
     source = f"mixtures of {cells.source}"

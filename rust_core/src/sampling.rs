@@ -1,6 +1,6 @@
 //! Seeded subsampling and mixing, for simulations.
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rand::RngExt as _;
 use rand_distr::{Distribution, Gamma, Open01};
 use rayon::prelude::*;
@@ -43,33 +43,31 @@ pub fn dirichlet(alpha: &[f64], samples: usize, seed: u64) -> Result<Array2<f64>
     Ok(draws)
 }
 
-/// Samples x genes: each sample is the sum over types of its fraction times one random replicate of that type.
+/// Fills zeroed samples x genes: each sample is the sum over types of its fraction times one random replicate of that type.
 pub fn mix(
     profiles: ArrayView2<f64>,
     labels: &[usize],
     fractions: ArrayView2<f64>,
     seed: u64,
+    mut mixtures: ArrayViewMut2<f64>,
     cancel: &Cancel,
-) -> Result<Array2<f64>> {
+) -> Result<()> {
     let (samples, types) = fractions.dim();
+    require(mixtures.dim() == (samples, profiles.ncols()), "the mixtures must be samples x genes")?;
     require(labels.len() == profiles.nrows() && labels.iter().all(|&k| k < types), "each replicate needs a type")?;
     let mut replicates = vec![Vec::new(); types];
     labels.iter().enumerate().for_each(|(row, &label)| replicates[label].push(row));
     require(replicates.iter().all(|rows| !rows.is_empty()), "each type needs a replicate")?;
     let profiles = profiles.as_standard_layout();
-    let mut mixtures = Array2::zeros((samples, profiles.ncols()));
-    mixtures.axis_iter_mut(Axis(0)).collect::<Vec<_>>().into_par_iter().enumerate().try_for_each(
-        |(index, mut sum)| {
-            let mut generator = stream(seed, MIXING_STREAMS + index as u64);
-            for (rows, &fraction) in replicates.iter().zip(fractions.row(index)) {
-                let row = rows[generator.random_range(0..rows.len())];
-                // An absent type must not pass on its missing values.
-                if fraction != 0.0 {
-                    sum.scaled_add(fraction, &profiles.row(row));
-                }
+    mixtures.axis_iter_mut(Axis(0)).collect::<Vec<_>>().into_par_iter().enumerate().try_for_each(|(index, mut sum)| {
+        let mut generator = stream(seed, MIXING_STREAMS + index as u64);
+        for (rows, &fraction) in replicates.iter().zip(fractions.row(index)) {
+            let row = rows[generator.random_range(0..rows.len())];
+            // An absent type must not pass on its missing values.
+            if fraction != 0.0 {
+                sum.scaled_add(fraction, &profiles.row(row));
             }
-            cancel.check()
-        },
-    )?;
-    Ok(mixtures)
+        }
+        cancel.check()
+    })
 }

@@ -1,5 +1,6 @@
 """The command line. Each module here with a `command` is a subcommand, and imports what it needs only when it runs."""
 
+import atexit
 import gc
 import logging
 import pkgutil
@@ -41,8 +42,9 @@ class Commands(click.Group):
 @click.version_option(package_name="decomix")
 def main() -> None:
     """Find the cell types in bulk proteomes and transcriptomes, and the method to trust for them."""
-    # Importing the libraries makes many objects and no garbage.
+    # Importing the libraries makes many objects and no garbage, so collecting is slow and useless, at exit too.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("decomix")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)

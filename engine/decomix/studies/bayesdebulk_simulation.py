@@ -27,6 +27,7 @@ from decomix.vocabulary import Floats
 Deviations = Annotated[list[Annotated[float, Field(ge=0, le=100)]], Field(min_length=1)]
 MEASURES = {"pearson": "Pearson r", "mse": "mean squared error"}
 QUANTITIES = {"fractions": "across samples", "expression": "across genes"}
+SHOWN = "method, markers known"
 KNOWN = "markers known (%)"
 
 
@@ -119,7 +120,7 @@ def findings(context: Context, *results: pl.DataFrame | None, study: str, pertur
     cells = scores.drop_nulls("value").with_columns(
         pl.col("dataset").str.split_exact("; ", 1).struct.rename_fields(["cell types", "noise"]).struct.unnest(),
         pl.col("level").alias(KNOWN),
-        competitor=pl.format("{}, {}%", "method", pl.col("level").cast(pl.String).str.strip_suffix(".0")),
+        pl.format("{}, {}%", "method", pl.col("level").cast(pl.String).str.strip_suffix(".0")).alias(SHOWN),
     )
     if cells.is_empty():
         return Findings(study, "bayesdebulk_simulation", "No method could be scored on the simulated cohorts.", scores)
@@ -132,7 +133,7 @@ def findings(context: Context, *results: pl.DataFrame | None, study: str, pertur
             shown.rename({"value": measure}),
             x="noise",
             y=measure,
-            color="competitor",
+            color=SHOWN,
             panels="cell types",
         )
         for (quantity, across), (metric, measure) in product(QUANTITIES.items(), MEASURES.items())
@@ -149,7 +150,14 @@ def findings(context: Context, *results: pl.DataFrame | None, study: str, pertur
         "Where a method gives no expression for a gene, it is fitted to that method's fractions by ridge regression.",
     )
     return Findings(
-        study, "bayesdebulk_simulation", _headline(medians), scores, figures, tables={"medians": medians}, notes=notes
+        study,
+        "bayesdebulk_simulation",
+        _headline(medians),
+        scores,
+        figures,
+        evidence="simulation",
+        tables={"medians": medians},
+        notes=notes,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from decomix._core import Context
-from decomix.data.table import Table, positions
+from decomix.data.table import Table, positions, take_rows
 from decomix.jobs.graph import Job
 from decomix.jobs.grid import Grid
 from decomix.jobs.tasks import as_table
@@ -50,7 +50,7 @@ def measure(
     table = match_genes(as_table(loaded), signature, exact_genes)
     markers = type_markers(signature).unique(["cell_type", "gene"], maintain_order=True)
     rows = positions(markers["gene"], table.genes)
-    gaps = np.where(rows < 0, 1.0, np.isnan(table.values).mean(axis=1)[rows])
+    gaps = np.where(rows < 0, 1.0, np.isnan(take_rows(table.values, rows)).mean(axis=1))
     of_type = [(markers["cell_type"] == name).to_numpy() for name in signature.cell_types]
     scores = ScoreRows()
     for metric, values in (("markers_missing", gaps == 1), ("marker_values_missing", gaps)):

@@ -1,9 +1,9 @@
 //! Bindings of the kernels that simulate mixtures and score estimates.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
-use super::arrays::{Indices, Matrix, NewMatrix, Vector, compute, positions};
+use super::arrays::{Indices, Matrix, NewMatrix, Vector, positions};
 use super::context::Context;
 use crate::{metrics, sampling};
 
@@ -38,7 +38,12 @@ fn mix<'py>(
     context: &Bound<'py, Context>,
 ) -> NewMatrix<'py> {
     let (profiles, labels, fractions) = (profiles.as_array(), positions(&labels)?, fractions.as_array());
-    compute(context, |cancel| sampling::mix(profiles, &labels, fractions, seed, cancel))
+    // NumPy asks for huge pages, without which page faults take longer than the mixing.
+    let mixtures = PyArray2::zeros(context.py(), (fractions.nrows(), profiles.ncols()), false);
+    let mut writable = mixtures.readwrite();
+    let sums = writable.as_array_mut();
+    context.get().run(context.py(), |cancel| sampling::mix(profiles, &labels, fractions, seed, sums, cancel))?;
+    Ok(mixtures)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
