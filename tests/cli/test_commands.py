@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -49,6 +50,16 @@ def test_bad_input_exits_with_2_and_writes_nothing(cli, tmp_path, arguments, wor
     result = cli(f"{DECONVOLVE} {arguments}")
     assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_another_method_leaves_no_stale_intervals(cli, tmp_path):
+    cli(f"{DECONVOLVE} -o out.tsv")
+    (tmp_path / "out.upper.tsv").write_text("edited")
+    assert (tmp_path / "out.lower.tsv").exists()
+    cli(f"{DECONVOLVE} -o out.tsv --method MCPcounter --assay RNA")
+    assert not (tmp_path / "out.lower.tsv").exists()
+    assert (tmp_path / "out.upper.tsv").read_text() == "edited"
+    assert json.loads((tmp_path / "out.about.json").read_text())["kind"] == "score"
 
 
 def test_run_exits_with_0_1_or_2(cli, tmp_path):

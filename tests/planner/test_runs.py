@@ -61,6 +61,14 @@ def test_changed_content_is_computed_again_and_a_stale_plan_is_refused(tmp_path)
     assert (after["deconvolve bulk / mine / nnls"], after["signature mine"]) == ("done", "cached")
 
 
+def test_figures_are_saved_on_request(tmp_path):
+    results = decomix.run(write_spec(tmp_path, figures=["svg", "png"]), tmp_path / "out")
+    for name in results.figures:
+        assert (tmp_path / f"out/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert "B cell" in (tmp_path / f"out/figures/{name}.svg").read_text()
+    assert len(results.figures) == 3
+
+
 def test_runs_share_a_named_store(tmp_path):
     spec = write_spec(tmp_path, store="shared-store")
     decomix.run(spec, tmp_path / "one")

@@ -61,6 +61,20 @@ def test_a_constant_estimate_is_null_and_does_not_help_a_ranking(tmp_path):
     assert results.leaderboard["method"].to_list() == ["mcpcounter", "shy"]
 
 
+@pytest.mark.parametrize(
+    ("types", "samples", "status", "words"),
+    [
+        (TYPES, [f"other{i}" for i in range(20)], "failed", "no sample is on both sides"),
+        (list("wxyz"), SAMPLES, "skipped", "shares no cell type"),
+    ],
+)
+def test_a_truth_that_does_not_match_says_so(tmp_path, types, samples, status, words):
+    save(tmp_path / "odd.tsv", "cell_type", types, samples, fractions())
+    results = decomix.run(write_spec(tmp_path, datasets={"bulk": BULK | {"truth": "odd.tsv"}}), tmp_path / "out")
+    assert words in results.jobs.filter(kind="score", status=status)["reason"].item()
+    assert results.scores.is_empty()
+
+
 def test_a_constant_truth_is_ranked_by_error(tmp_path):
     save(tmp_path / "even.tsv", "cell_type", TYPES, SAMPLES, np.full((4, 20), 0.25))
     results = run(tmp_path, datasets={"bulk": BULK | {"truth": "even.tsv"}})

@@ -45,12 +45,12 @@ def run(
     experiment = planned.spec.experiment
     folder = Path(output) if output is not None else Path("runs", re.sub(r"[^\w-]+", "-", experiment.name))
     shared = Path(store) if store is not None else experiment.store and planned.spec.folder / experiment.store
-    claim(folder, planned)
     jobs = planned.jobs[:-1]
     bar = click.progressbar(
         length=len(jobs), label="jobs", show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
     )
     with connected(scheduler) as cluster, bar:
+        claim(folder, planned)
         executor = Executor(
             jobs, Store(shared or folder / "store"), Context(threads), cluster, lambda job: bar.update(1)
         )

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from decomix.api.collecting import Collected, collect, job_table
 from decomix.api.results import FORMAT, FORMAT_VERSION, FRAME_FILES, Results, read_manifest
-from decomix.data.writing import refuse_overwrite, replacing, write_tsv
+from decomix.data.writing import refuse_overwrite, remove_unchanged, replacing, write_tsv
 from decomix.errors import InputError, listing
 from decomix.hashing import file_hash
 from decomix.jobs.graph import code_version
@@ -61,7 +61,7 @@ def publish(folder: Path, plan: Plan, executor: Executor) -> Results:
                 frames[name].write_parquet(partial)
         written += [folder / name for name in ("jobs.tsv", *FRAME_FILES.values())]
         files = {path.relative_to(folder).as_posix(): file_hash(path) for path in written}
-        _remove_stale(folder, {name: digest for name, digest in earlier.items() if name not in files})
+        remove_unchanged(folder, {name: digest for name, digest in earlier.items() if name not in files})
         manifest |= {"complete": True, "files": files}
         _write_manifest(folder, manifest)
     return Results(folder, manifest, **frames)
@@ -130,11 +130,3 @@ def _write_page(
         manifest=manifest,
         formats=plan.spec.experiment.figures,
     )
-
-
-def _remove_stale(folder: Path, files: dict[str, str]) -> None:
-    """Delete what an earlier run wrote and this one did not, unless somebody has changed it since."""
-    for name, digest in files.items():
-        path = folder / name
-        if path.resolve().is_relative_to(folder.resolve()) and path.is_file() and file_hash(path) == digest:
-            path.unlink()

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 @click.command("check")
 @click.argument("target")
 @click.argument("names", nargs=-1)
-@click.option("--returns", type=click.Choice(["fraction", "share", "score"]), help="What a plain function estimates.")
+@click.option(
+    "--returns",
+    type=click.Choice(["fraction", "share", "score"], case_sensitive=False),
+    help="What a plain function estimates.",
+)
 @click.option("--needs", metavar="KEY=VALUE", multiple=True, help="What a plain function must be given; repeatable.")
 @click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="An option of the method; repeatable.")
 def command(

@@ -23,10 +23,12 @@ if TYPE_CHECKING:
     "--missing",
     default="omit",
     show_default=True,
-    type=click.Choice(["omit", "zero", "minimum", "mean", "knn", "drop"]),
+    type=click.Choice(["omit", "zero", "minimum", "mean", "knn", "drop"], case_sensitive=False),
     help="What to do with missing values.",
 )
-@click.option("--ratios", type=click.Choice(["exponentiate"]), help="Treat 2^ratio as an abundance.")
+@click.option(
+    "--ratios", type=click.Choice(["exponentiate"], case_sensitive=False), help="Treat 2^ratio as an abundance."
+)
 @click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="An option of the method; repeatable.")
 @click.option(
     "--figure", type=click.Path(dir_okay=False, path_type=Path), help="Draw the composition: .svg, .png or .html."
@@ -39,7 +41,8 @@ def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path |
     Diagnostics and further outputs go in files beside the estimates.
     """
     from decomix.api.deconvolve import deconvolve
-    from decomix.data.writing import refuse_overwrite, write_tsv
+    from decomix.api.estimate_files import write_estimates
+    from decomix.data.writing import refuse_overwrite
 
     if figure is not None:
         from decomix.report.export import check_ending
@@ -47,16 +50,9 @@ def command(table: Path, output: Path, settings: tuple[str, ...], figure: Path |
         check_ending(figure)
     arguments |= dict(map(setting, settings))
     inputs = [table, *arguments.values()]
-    refuse_overwrite([output], inputs)
+    refuse_overwrite([output, *([figure] if figure else [])], inputs)
     result = deconvolve(table, **arguments)
-    beside = {"diagnostics": result.diagnostics, "coverage": result.coverage, **result.tables}
-    beside |= {name: result.layer(name) for name in result.layers}
-    files = {output: result.estimates} | {
-        output.with_name(f"{output.stem}.{name}.tsv"): frame for name, frame in beside.items()
-    }
-    refuse_overwrite([*files, *([figure] if figure else [])], inputs)
-    for path, frame in files.items():
-        write_tsv(frame, path)
+    write_estimates(result, output, inputs)
     if figure is not None:
         from decomix.report.export import save_figure
         from decomix.studies.deconvolve import composition

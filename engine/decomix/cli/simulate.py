@@ -25,7 +25,11 @@ from decomix.cli.table_options import table_options
 @click.option("--noise", type=float, help="Standard deviation of the noise added in log2.")
 @click.option("--tumour", type=float, help="Mean fraction of a component in no signature.")
 @click.option("--dropout", type=float, help="Share of the values made missing.")
-@click.option("--dropout-by", type=click.Choice(["intensity", "plex"]), help="Which values go.  [default: intensity]")
+@click.option(
+    "--dropout-by",
+    type=click.Choice(["intensity", "plex"], case_sensitive=False),
+    help="Which values go.  [default: intensity]",
+)
 @table_options
 @seed_option
 @threads_option

@@ -22,15 +22,31 @@ def _parse_keep(
 
 # Written out, because importing TableOptions would slow down --help; a test holds the two together.
 _FLAGS = (
-    click.option("--assay", type=click.Choice(["rna", "protein", "other"]), help="What was measured."),
-    click.option("--scale", type=click.Choice(["linear", "log2", "log2-ratio"]), help="The scale of the values."),
+    click.option(
+        "--assay", type=click.Choice(["rna", "protein", "other"], case_sensitive=False), help="What was measured."
+    ),
+    click.option(
+        "--scale",
+        type=click.Choice(["linear", "log2", "log2-ratio"], case_sensitive=False),
+        help="The scale of the values.",
+    ),
     click.option("--format", metavar="NAME", help="The reader to use, instead of the one the header suggests."),
     click.option("--exact-genes", is_flag=True, help="Match gene names as written, with no identifier mapping."),
     click.option("--quantity", metavar="FAMILY", help="The quantities to read, such as lfq or ibaq."),
     click.option("--gene-column", metavar="NAME", help="The column that names the genes."),
-    click.option("--samples-in", type=click.Choice(["columns", "rows"]), help="Where a plain table's samples are."),
-    click.option("--zeros", type=click.Choice(["missing", "measured"]), help="What a zero means."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if it is ambiguous."),
+    click.option(
+        "--samples-in",
+        type=click.Choice(["columns", "rows"], case_sensitive=False),
+        help="Where a plain table's samples are.",
+    ),
+    click.option(
+        "--zeros", type=click.Choice(["missing", "measured"], case_sensitive=False), help="What a zero means."
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"], case_sensitive=False),
+        help="The decimal mark, if it is ambiguous.",
+    ),
     click.option("--layer", metavar="NAME", help="The matrix of an .h5ad file: X, raw or a layer."),
     click.option("--worksheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--keep-contaminants", is_flag=True, help="Keep the rows that are flagged as contaminants."),

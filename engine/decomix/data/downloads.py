@@ -1,7 +1,6 @@
 """Published files, pinned by checksum: from DECOMIX_DATA, else the user's cache, else their URL."""
 
 import functools
-import hashlib
 import logging
 import os
 import threading
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from decomix.errors import InputError, unknown_name
+from decomix.hashing import file_hash
 
 # To connect, and between two packets.
 TIMEOUT_SECONDS = (4, 20)
@@ -124,5 +124,4 @@ def _intact(path: Path, wanted: Resource) -> bool:
 
 @functools.cache
 def _checksum(path: Path, _size: int, _modified: int) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return file_hash(path)

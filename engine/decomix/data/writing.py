@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from decomix.errors import InputError
+from decomix.hashing import file_hash
 
 # A spreadsheet shows text after an apostrophe as it is. The readers take one apostrophe off again.
 _FORMULA = r"^('*[=+\-@\t\r])"
@@ -54,3 +55,11 @@ def refuse_overwrite(outputs: Iterable[str | os.PathLike[str]], inputs: Iterable
             with suppress(OSError):
                 if output.resolve().samefile(source):
                     raise InputError(f"{output}: writing it would overwrite the input {source}; choose another output")
+
+
+def remove_unchanged(folder: Path, files: dict[str, str]) -> None:
+    """Delete files that decomix wrote, given by name with their hashes, unless somebody has changed them since."""
+    for name, digest in files.items():
+        path = folder / name
+        if path.resolve().is_relative_to(folder.resolve()) and path.is_file() and file_hash(path) == digest:
+            path.unlink()

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 import decomix
@@ -36,10 +38,11 @@ class Job:
 
 @cache
 def code_version() -> str:
-    """A hash of the installed package: any change to it leaves earlier results unused."""
+    """A hash of the installed package, and of the libraries whose objects results hold."""
     package = Path(decomix.__file__).parent
     files = sorted(path for path in package.rglob("*.*") if "__pycache__" not in path.parts and path.is_file())
-    return hashlib.sha256("".join(map(file_hash, files)).encode()).hexdigest()[:16]
+    parts = [np.__version__, pl.__version__, *map(file_hash, files)]
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
 
 
 def derived_seed(*identity: object) -> int:

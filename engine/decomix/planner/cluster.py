@@ -21,7 +21,9 @@ SLOTS = 256
 
 def _on_worker(payload: bytes, version: str, *inputs: Any) -> tuple[Outcome, bytes]:
     if code_version() != version:
-        return Outcome("failed", "this worker has another build of decomix; install the same wheel everywhere"), b""
+        return Outcome(
+            "failed", "this worker has another build of decomix, NumPy or polars; use one environment everywhere"
+        ), b""
     # One thread a job: the worker's own threads already fill its cores.
     outcome, value = attempt(pickle.loads(payload), Context(1), list(inputs))
     return outcome, encode(value)

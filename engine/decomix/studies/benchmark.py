@@ -61,6 +61,8 @@ def mark(
         pairs[entry] = (result, known)
         if detailed:
             comparisons[entry.signature, entry.method] = comparison
+    if done and not summary:
+        raise NotApplicable(" ".join(notes))
     ranked = standing(pairs, rules, seed, context) if rank else None
     return Marked(rows.frame(), summary, ranked, comparisons, tuple(notes))
 

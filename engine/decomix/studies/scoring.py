@@ -9,7 +9,7 @@ import polars as pl
 
 from decomix._core import Context
 from decomix.data.samples import match_samples
-from decomix.errors import NotApplicable, listing
+from decomix.errors import InputError, listing
 from decomix.jobs.grid import Entry
 from decomix.jobs.tasks import Extension
 from decomix.metrics import METRICS, Metric
@@ -90,7 +90,7 @@ class Comparison:
 def compared(estimate: Labelled, yardstick: Labelled, tree: CellTree, cell_types: Sequence[str]) -> Comparison:
     match = match_samples(estimate.samples, yardstick.samples)
     if not len(match.left):
-        raise NotApplicable(
+        raise InputError(
             f"no sample is on both sides: {listing(estimate.samples, 3)} against {listing(yardstick.samples, 3)}"
         )
     # `ks` depends on the order of the types.
