@@ -64,4 +64,4 @@ outputs:
   diagnostics:
     doc: Each sample's status, marker coverage, and the method's further outputs.
     type: File[]
-    outputBinding: {glob: deconvoluted.*.tsv}
+    outputBinding: {glob: [deconvoluted.*.tsv, deconvoluted.about.json]}

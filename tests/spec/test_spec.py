@@ -73,6 +73,7 @@ nmae: x
         ("datasets: {a: bulk.tsv}\nstudies:\n- selection", 3, "as its evidence"),
         ("datasets: {a: {path: bulk.tsv, cptac: luad, assay: rna}}", 1, "only one of"),
         ("datasets: {a: {cptac: luda, assay: rna}}", 1, "did you mean 'luad'"),
+        ("datasets: {a: {cptac: luad, assay: rna, source: umich}}", 1, "unknown source"),
         ("datasets: {a: {joint: [a, a]}}", 1, "unknown dataset 'a'"),
         ("datasets: {a: bulk.tsv}\nsignatures: [{name: m, merge: [m, LM22]}]", 1, "merged from itself"),
         ("datasets: {a: bulk.tsv}\ncell_types: {T cell: {parent: CD4 T cell}}", 2, "lies within it"),

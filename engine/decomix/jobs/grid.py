@@ -69,14 +69,15 @@ class Grid(Sources):
         self._signature_jobs: dict[tuple[object, ...], Job] = {}
 
     def datasets(self, study: StudyEntry) -> list[str]:
-        """The study's datasets. By default, all but the sorted cells that others are made from."""
+        """The study's datasets. By default, sorted cells that others are made from are left out, if that leaves any."""
         if study.datasets is not None:
             return list(dict.fromkeys(study.datasets))
         experiment = self.experiment
         users = [*experiment.studies, *(dataset.simulate for dataset in experiment.datasets.values())]
         references = {getattr(user, "profiles", None) for user in users}
         references |= {signature.build for signature in experiment.signatures}
-        return [name for name in experiment.datasets if name not in references]
+        others = [name for name, dataset in experiment.datasets.items() if name not in references or dataset.truth]
+        return others or list(experiment.datasets)
 
     def signatures(self, study: StudyEntry) -> list[str]:
         return list(dict.fromkeys(study.signatures or [entry.name for entry in self.experiment.signatures]))

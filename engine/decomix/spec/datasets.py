@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from decomix.data.cohorts import COHORTS
-from decomix.data.cptac import CPTAC_COHORTS
+from decomix.data.cptac import CPTAC_COHORTS, CPTAC_SOURCES
 from decomix.data.options import TableOptions
+from decomix.errors import unknown_name
 from decomix.plugins.model import PluginDataset
 from decomix.simulate import Design
 from decomix.spec.base import Part, Scope, declared, one_of
@@ -28,7 +29,7 @@ class Mixing(Part, Design):
     cell_types: list[str] | None = None
     """The types to mix; all by default."""
     hold_out: list[str] = Field(default_factory=list)
-    """Mix only these donors. A simulation or stress study leaves them out of signatures built from the same dataset."""
+    """Mix only these donors. For these mixtures, a signature built from the same dataset leaves them out."""
     donor_column: str = "donor"
     """The column of the sample sheet that names the donors."""
 
@@ -71,6 +72,10 @@ class Dataset(PluginPart, PluginDataset, TableOptions):
         problems = one_of(data, ("path", "cptac", "cohort", "simulate", "joint", "function"))
         if data.get("cptac") and data.get("assay") not in ("rna", "protein"):
             problems.append((("cptac",), "a CPTAC dataset needs `assay: protein` or `assay: rna`"))
+        elif "source" in data and not data.get("cptac"):
+            problems.append((("source",), "this goes with `cptac`"))
+        elif "source" in data and data["source"] not in (known := list(CPTAC_SOURCES[data["assay"]])):
+            problems.append((("source",), unknown_name("source", str(data["source"]), known)))
         if data.get("joint"):
             own = [
                 key

@@ -24,7 +24,7 @@ class StudyEntry(Part):
     name: Name | None = None
     """Its label in the results; the kind by default."""
     datasets: list[DatasetName] | None = None
-    """Only these datasets."""
+    """Only these datasets; by default all but the sorted cells that signatures and mixtures are made from."""
     signatures: list[SignatureName] | None = None
     """These signatures, in place of the spec's."""
     methods: list[MethodName] | None = None

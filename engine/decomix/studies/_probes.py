@@ -6,14 +6,16 @@ import numpy as np
 import polars as pl
 
 from decomix import _core
+from decomix.data.composition import Composition
 from decomix.deconvolution.result import Deconvolution
 from decomix.errors import NotApplicable
 from decomix.jobs.grid import Entry
 from decomix.signatures.tree import CellTree
 from decomix.simulate import Design, Mixtures, SortedCells, mix
 from decomix.studies.benchmark import Marked
+from decomix.studies.display import COMPETITOR, by_type
 from decomix.studies.findings import Figure
-from decomix.studies.scoring import COMPETITOR, Comparison, Rules, ScoreRows, by_type, compared
+from decomix.studies.scoring import Comparison, Rules, ScoreRows, compared
 
 PURE_SAMPLES = 5
 SPIKED_SAMPLES = 15
@@ -21,9 +23,7 @@ SPIKED_SAMPLES = 15
 DETECTED_AUC = 0.9
 
 
-def pure_samples(
-    context: _core.Context, cells: SortedCells, *, design: Design, levels: list[float], seed: int
-) -> Mixtures:
+def pure_samples(context: _core.Context, cells: SortedCells, *, design: Design, seed: int) -> Mixtures:
     return mix(cells, design, seed, context, np.repeat(np.eye(len(cells.cell_types)), PURE_SAMPLES, axis=0))
 
 
@@ -38,15 +38,19 @@ def spiked_samples(
     )
 
 
-def _comparisons(
-    mixtures: Mixtures | None, results: Sequence[Deconvolution | None], entries: list[Entry], rules: Rules
-) -> Iterator[tuple[Entry, Comparison]]:
+def _truth(mixtures: Mixtures | None) -> Composition:
     if mixtures is None:
         raise NotApplicable("the mixtures could not be made")
+    return mixtures.truth
+
+
+def _comparisons(
+    truth: Composition, results: Sequence[Deconvolution | None], entries: list[Entry], rules: Rules
+) -> Iterator[tuple[Entry, Comparison]]:
     tree = CellTree(rules.tree)
     for entry, result in zip(entries, results, strict=True):
-        if result and (cell_types := tree.meet(mixtures.truth.cell_types, result.cell_types, level=rules.level)):
-            yield entry, compared(result, mixtures.truth, tree, cell_types)
+        if result and (cell_types := tree.meet(truth.cell_types, result.cell_types, level=rules.level)):
+            yield entry, compared(result, truth, tree, cell_types)
 
 
 def spillover(
@@ -56,11 +60,10 @@ def spillover(
     entries: list[Entry],
     rules: Rules,
     dataset: str,
-    levels: list[float],
 ) -> Marked:
     """The mean estimate of each type in pure samples of each. Scores are scaled to run from 0 to 1."""
     rows = ScoreRows()
-    for entry, comparison in _comparisons(mixtures, results, entries, rules):
+    for entry, comparison in _comparisons(_truth(mixtures), results, entries, rules):
         others = comparison.yardstick.sum(axis=0) - comparison.yardstick
         pure = (comparison.yardstick > 0) & (others == 0)
         means = np.stack([comparison.estimate[:, chosen].mean(axis=1) for chosen in pure], axis=1)
@@ -83,10 +86,8 @@ def detection(
     levels: list[float],
 ) -> Marked:
     """The lowest level from which every level is detected."""
-    rows, tree = ScoreRows(), CellTree(rules.tree)
-    for entry, comparison in _comparisons(mixtures, results, entries, rules):
-        assert mixtures is not None
-        mixed = mixtures.truth.cell_types
+    rows, tree, mixed = ScoreRows(), CellTree(rules.tree), _truth(mixtures).cell_types
+    for entry, comparison in _comparisons(_truth(mixtures), results, entries, rules):
         blocks = comparison.estimate.reshape(len(comparison.cell_types), len(mixed), len(levels) + 1, SPIKED_SAMPLES)
         for name, block in zip(comparison.cell_types, blocks, strict=True):
             # A type that is the sum of several mixed ones has no samples without it.
@@ -104,9 +105,6 @@ def detection(
                     **entry._asdict(),
                 )
     return Marked(rows.frame(), [], None, {}, ())
-
-
-PROBES = (("spillover", pure_samples, spillover), ("detection", spiked_samples, detection))
 
 
 def figures(scores: pl.DataFrame, names: dict[Entry, str]) -> list[Figure]:

@@ -14,23 +14,13 @@ from decomix.jobs.grid import Entry, Grid
 from decomix.signatures.tree import CellTree
 from decomix.spec.base import MethodName
 from decomix.spec.datasets import Tissue
-from decomix.studies.base import Comparing, Metrics, entry_names, study
+from decomix.studies.base import Comparing, Metrics, study
 from decomix.studies.benchmark import Marked, distinct_notes, summary_frame, variant_notes
+from decomix.studies.display import COMPETITOR, by_type, entry_names, title
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.pairs import Pair, paired
 from decomix.studies.ranking import ranking, standing
-from decomix.studies.scoring import (
-    COMPETITOR,
-    CORRELATIONS,
-    Labelled,
-    Rules,
-    ScoreRows,
-    all_scores,
-    by_type,
-    compared,
-    overall,
-    title,
-)
+from decomix.studies.scoring import CORRELATIONS, Labelled, Rules, ScoreRows, all_scores, compared, overall
 
 NORMALISED = ", normalised"
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from decomix.errors import InputError
 from decomix.jobs.graph import Job
-from decomix.jobs.grid import Entry, Grid
+from decomix.jobs.grid import Grid
 from decomix.spec.base import MetricName
 from decomix.spec.experiment import STUDIES, StudyEntry
 from decomix.studies.findings import Findings
@@ -53,9 +53,3 @@ def study(model: type[Kind]) -> type[Kind]:
     """Register a study under the default of its `kind` field."""
     STUDIES.add(model.model_fields["kind"].default, model)
     return model
-
-
-def entry_names(entries: Sequence[Entry]) -> dict[Entry, str]:
-    """Short labels for figures: the signature is left out where all have the same."""
-    one_signature = len({entry.signature for entry in entries}) == 1
-    return {entry: entry.method if one_signature else f"{entry.method} · {entry.signature}" for entry in entries}

@@ -14,7 +14,8 @@ from decomix.jobs.grid import Entry, Grid
 from decomix.signatures.tree import CellTree
 from decomix.simulate import Mixtures
 from decomix.spec.datasets import Mixing
-from decomix.studies.ranking import Standing, described, standing
+from decomix.studies.display import described
+from decomix.studies.ranking import Standing, standing
 from decomix.studies.scoring import Comparison, Rules, ScoreRows, compared, overall
 
 

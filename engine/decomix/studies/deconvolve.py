@@ -11,9 +11,9 @@ from decomix.errors import listing
 from decomix.jobs.graph import Job
 from decomix.jobs.grid import Entry, Grid
 from decomix.studies.base import Study, study
+from decomix.studies.display import described, z_scores
 from decomix.studies.findings import Figure, Findings
-from decomix.studies.ranking import described
-from decomix.studies.scoring import all_scores, z_scores
+from decomix.studies.scoring import all_scores
 
 MOST_FIGURES = 24
 

@@ -12,22 +12,12 @@ from decomix.deconvolution.result import Deconvolution
 from decomix.jobs.graph import Job
 from decomix.jobs.grid import Entry, Grid
 from decomix.signatures.tree import CellTree
-from decomix.studies.base import Comparing, entry_names, study
+from decomix.studies.base import Comparing, study
 from decomix.studies.benchmark import Marked, summary_frame
+from decomix.studies.display import COMPETITOR, described, entry_names, title, with_competitor
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.pairs import Pair
-from decomix.studies.ranking import described
-from decomix.studies.scoring import (
-    COMPETITOR,
-    CORRELATIONS,
-    Rules,
-    ScoreRows,
-    all_scores,
-    compared,
-    overall,
-    title,
-    with_competitor,
-)
+from decomix.studies.scoring import CORRELATIONS, Rules, ScoreRows, all_scores, compared, overall
 from decomix.vocabulary import MissingPolicy
 
 RNA = "RNA"

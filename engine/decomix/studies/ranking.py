@@ -11,7 +11,8 @@ from decomix.errors import listing
 from decomix.jobs.grid import Entry
 from decomix.metrics import Metric
 from decomix.signatures.tree import CellTree
-from decomix.studies.scoring import Comparison, Labelled, Rules, compared, title
+from decomix.studies.display import described, title
+from decomix.studies.scoring import Comparison, Labelled, Rules, compared
 from decomix.vocabulary import Floats, Indices
 
 RESAMPLES = 200
@@ -134,11 +135,6 @@ def ranking(standings: Sequence[Standing], rules: Rules, against: str) -> Rankin
     if partial := [described(entry) for entry in entries if len(found[entry]) < len(used)]:
         notes.append(f"Scored on only some datasets, and so ranked below any scored on more: {listing(partial)}.")
     return Ranking(board, f"{title(metric)}, {how}", headline + ".", tuple(notes))
-
-
-def described(entry: tuple[str, str], variant: str | None = None) -> str:
-    signature, method = entry[0], f"{entry[1]} ({variant})" if variant else entry[1]
-    return f"{method} with its default signature" if signature == "default" else f"{method} with {signature}"
 
 
 def _types_note(standings: Sequence[Standing]) -> str:

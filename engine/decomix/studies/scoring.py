@@ -10,7 +10,6 @@ import polars as pl
 from decomix._core import Context
 from decomix.data.samples import match_samples
 from decomix.errors import InputError, listing
-from decomix.jobs.grid import Entry
 from decomix.jobs.tasks import Extension
 from decomix.metrics import METRICS, Metric
 from decomix.plugins.metrics import resolve
@@ -19,7 +18,6 @@ from decomix.plugins.packing import Plugin
 from decomix.signatures.tree import CellTree
 from decomix.vocabulary import Floats, Kind
 
-COMPETITOR = "method and signature"
 CORRELATIONS = ("pearson", "spearman")
 SCORE_COLUMNS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("study", "dataset", "signature", "method", "metric", "cell_type"), pl.String),
@@ -106,11 +104,6 @@ def compared(estimate: Labelled, yardstick: Labelled, tree: CellTree, cell_types
     )
 
 
-def title(metric: Metric) -> str:
-    """Its name in a sentence or above a figure."""
-    return metric.summary.removesuffix(".") if 0 < len(metric.summary) < 40 else metric.name
-
-
 def mean(values: Iterable[float | None] | Floats) -> float | None:
     """Over the values that are defined; None if there are none."""
     numbers = np.array(list(values), dtype=float)
@@ -188,26 +181,3 @@ def _why_null(a: Floats, b: Floats) -> list[str]:
 
 def all_scores(frames: Iterable[pl.DataFrame], study: str) -> pl.DataFrame:
     return pl.concat([ScoreRows().frame(), *frames]).with_columns(study=pl.lit(study))
-
-
-def with_competitor(frame: pl.DataFrame, names: dict[Entry, str]) -> pl.DataFrame:
-    """Adds each row's label in figures, in the column `COMPETITOR`."""
-    labels = pl.DataFrame(
-        [(*entry, name) for entry, name in names.items()], ["signature", "method", COMPETITOR], orient="row"
-    )
-    return frame.join(labels, on=["signature", "method"], maintain_order="left")
-
-
-def by_type(scores: pl.DataFrame, metric: str, names: dict[Entry, str]) -> pl.DataFrame:
-    """One metric's rows for each cell type, with the column names that figures show."""
-    rows = scores.filter(pl.col("metric") == metric, pl.col("cell_type").is_not_null())
-    return with_competitor(rows, names).rename({"value": metric, "cell_type": "cell type"})
-
-
-def z_scores(values: Floats) -> Floats:
-    """Each row standardised over its defined values; NaN where it is constant."""
-    counts = (~np.isnan(values)).sum(axis=1, keepdims=True)
-    varies = np.fmax.reduce(values, axis=1, keepdims=True) > np.fmin.reduce(values, axis=1, keepdims=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centred = values - np.nansum(values, axis=1, keepdims=True) / counts
-        return np.where(varies, centred / np.sqrt(np.nansum(centred**2, axis=1, keepdims=True) / (counts - 1)), np.nan)

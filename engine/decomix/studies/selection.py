@@ -12,8 +12,8 @@ from decomix.jobs.grid import Entry, Grid, Published
 from decomix.spec.base import StudyName
 from decomix.studies.base import Study, study
 from decomix.studies.deconvolve import composition
+from decomix.studies.display import described
 from decomix.studies.findings import Findings
-from decomix.studies.ranking import described
 from decomix.studies.scoring import all_scores
 
 # From the strongest evidence to the weakest.

@@ -10,11 +10,12 @@ from decomix.jobs import tasks
 from decomix.jobs.graph import Job, derived_seed
 from decomix.jobs.grid import Entry, Grid
 from decomix.spec.datasets import Mixing
-from decomix.studies.base import Comparing, Metrics, entry_names, study
+from decomix.studies.base import Comparing, Metrics, study
 from decomix.studies.benchmark import Marked, distinct_notes, independence, mark, summary_frame
+from decomix.studies.display import by_type, entry_names, title
 from decomix.studies.findings import Figure, Findings
 from decomix.studies.ranking import ranking
-from decomix.studies.scoring import CORRELATIONS, Rules, all_scores, by_type, title
+from decomix.studies.scoring import CORRELATIONS, Rules, all_scores
 
 
 @study

@@ -1,6 +1,6 @@
 """How methods hold up when mixtures depart from what they assume."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Literal, get_args
 
@@ -16,14 +16,14 @@ from decomix.jobs.tasks import Extension
 from decomix.signatures.editing import without_types
 from decomix.signatures.signature import Signature
 from decomix.signatures.tree import CellTree
-from decomix.simulate import SortedCells
+from decomix.simulate import Mixtures, SortedCells
 from decomix.spec.datasets import Mixing
 from decomix.studies import _probes
-from decomix.studies.base import Comparing, Metrics, entry_names, study
+from decomix.studies.base import Comparing, Metrics, study
 from decomix.studies.benchmark import Marked, distinct_notes, independence, mark, summary_frame
+from decomix.studies.display import COMPETITOR, described, entry_names, title, with_competitor
 from decomix.studies.findings import Figure, Findings
-from decomix.studies.ranking import described
-from decomix.studies.scoring import COMPETITOR, Rules, all_scores, title, with_competitor
+from decomix.studies.scoring import Rules, all_scores
 
 Scenario = Literal["tumour", "noise", "dropout_intensity", "dropout_plex", "absent", "spillover", "detection"]
 Shares = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1)]
@@ -97,18 +97,19 @@ class Stress(Comparing, Mixing):
                     "score", self.profiles + detail, mark_absent, needs, which=which, dataset=self.profiles, **scoring
                 )
             )
-        levels = sorted(set(self.detection_levels))
-        for scenario, make, score in _probes.PROBES:
+        probes: list[tuple[str, Callable[..., Mixtures], Callable[..., Marked], dict[str, Any]]] = [
+            ("spillover", _probes.pure_samples, _probes.spillover, {}),
+            ("detection", _probes.spiked_samples, _probes.detection, {"levels": sorted(set(self.detection_levels))}),
+        ]
+        for scenario, make, score, own in probes:
             if scenario in self.scenarios:
                 label = f"{self.profiles} ({scenario})"
-                made = grid.graph.add("mix", label, make, cells.tables, design=self.design(), levels=levels, seed=seed)
+                made = grid.graph.add("mix", label, make, cells.tables, design=self.design(), seed=seed, **own)
                 needs = [
                     made,
                     *(grid.deconvolve(replace(cells, label=label, tables=(made,)), entry) for entry in entries),
                 ]
-                jobs.append(
-                    grid.graph.add("score", label, score, needs, dataset=self.profiles, levels=levels, **common)
-                )
+                jobs.append(grid.graph.add("score", label, score, needs, dataset=self.profiles, **common, **own))
         return self.conclude(
             grid, findings, jobs, entries=entries, rules=rules, notes=independence(grid, self, entries)
         )

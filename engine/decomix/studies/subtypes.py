@@ -19,10 +19,10 @@ from decomix.jobs.grid import Entry, Grid
 from decomix.jobs.tasks import Extension, as_table
 from decomix.signatures.tree import CellTree
 from decomix.simulate import annotation
-from decomix.studies.base import Study, entry_names, study
+from decomix.studies.base import Study, study
+from decomix.studies.display import COMPETITOR, by_type, described, entry_names, z_scores
 from decomix.studies.findings import Figure, Findings
-from decomix.studies.ranking import described
-from decomix.studies.scoring import COMPETITOR, ScoreRows, all_scores, by_type, z_scores
+from decomix.studies.scoring import ScoreRows, all_scores
 
 IMMUNE_SUBTYPES = "pancan_immune_subtypes.csv"
 EFFECT = "epsilon_squared"
