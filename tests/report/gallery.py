@@ -7,7 +7,7 @@ import polars as pl
 
 from decomix.studies.findings import Figure, Findings
 
-FORMS = ("box", "bars", "lines", "heatmap", "density", "scatter", "stacked", "interval")
+FORMS = ("box", "bars", "lines", "heatmap", "density", "scatter", "stacked")
 TYPES = ("B cells", "CD4 T cells", "CD8 T cells", "NK cells", "Monocytes")
 METHODS = ("cibersort", "epic", "xcell")
 
@@ -38,7 +38,6 @@ def figures(data):
         return data.group_by(keys, maintain_order=True).agg(pl.col("estimate", "z").mean())
 
     first = data.filter(pl.col("method") == data["method"][0])
-    bounded = means("cell_type", "method").with_columns(lower=pl.col("z") - 0.2, upper=pl.col("z") + 0.3)
     parts = {
         "box": (data, {"x": "cell_type", "y": "estimate", "color": "method"}),
         "bars": (means("cell_type", "method"), {"x": "cell_type", "y": "estimate", "panels": "method"}),
@@ -50,7 +49,6 @@ def figures(data):
         "density": (data, {"x": "z", "color": "subtype", "panels": "cell_type", "rows": "method", "diverging": True}),
         "scatter": (data, {"x": "truth", "y": "estimate", "color": "method", "panels": "cell_type", "diagonal": True}),
         "stacked": (first, {"x": "sample", "y": "truth", "color": "cell_type"}),
-        "interval": (bounded, {"x": "z", "y": "cell_type", "color": "method", "diverging": True}),
     }
     return {
         form: Figure(form, form, f"A figure in the form {form}", "Made-up values.", frame, **roles)

@@ -16,11 +16,10 @@ from decomix.report.plot import FACETS, Plot, printable
 from decomix.report.style import CONFIG
 from decomix.studies.findings import Figure
 
-# Each form's drawing, and the roles that it reads as numbers. Without a value in the first, there is nothing to draw.
+# Each form's drawing, and the roles that it reads as numbers. Without values in them, there is nothing to draw.
 _FORMS: dict[str, tuple[Callable[[Plot], Chart], tuple[str, ...]]] = {
     "box": (categories.box, ("y",)),
     "bars": (categories.bars, ("y",)),
-    "interval": (categories.interval, ("x", "lower", "upper")),
     "lines": (curves.lines, ("y", "x")),
     "scatter": (curves.scatter, ("y", "x")),
     "density": (curves.density, ("x",)),
@@ -61,7 +60,7 @@ class Drawing:
 def draw(figure: Figure) -> Drawing:
     form, numbers = _FORMS[figure.form]
     plot = Plot.of(figure, numbers)
-    empty = plot.data.drop_nulls([role for role in numbers if role not in ("lower", "upper")]).is_empty()
+    empty = plot.data.drop_nulls(numbers).is_empty()
     # By default Altair checks each object against the schema as it is made. The tests check whole charts instead.
     with debug_mode(False):
         built = alt.LayerChart(layer=[alt.Chart().mark_point()], height=1) if empty else form(plot)

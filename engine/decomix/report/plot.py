@@ -35,7 +35,6 @@ class Plot:
     @classmethod
     def of(cls, figure: Figure, numbers: tuple[str, ...]) -> "Plot":
         roles = {"x": figure.x, "y": figure.y, "color": figure.color, "panel": figure.panels, "row": figure.rows}
-        roles |= {name: name for name in ("lower", "upper") if name in numbers and name in figure.data.columns}
         if figure.form == "scatter" and "sample" in figure.data.columns:
             roles["sample"] = "sample"
         named = {role: name for role, name in roles.items() if name is not None}

@@ -19,14 +19,13 @@ class Figure:
     | density  | values   | none               | category          |
     | scatter  | truth    | estimate           | category, or none |
     | stacked  | sample   | share of the whole | cell type         |
-    | interval | value    | category           | category, or none |
 
-    Categories keep the order of their first row. `interval` also reads the columns `lower` and `upper`.
+    Categories keep the order of their first row.
     """
 
     # Unique within its study, and part of a file name.
     name: str
-    form: Literal["box", "bars", "lines", "heatmap", "density", "scatter", "stacked", "interval"]
+    form: Literal["box", "bars", "lines", "heatmap", "density", "scatter", "stacked"]
     title: str
     caption: str
     data: pl.DataFrame

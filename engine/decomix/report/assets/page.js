@@ -1,4 +1,5 @@
 // Figures are drawn as they come into view, and all at once before printing.
+const MARGIN = 600;
 const charts = document.querySelectorAll(".chart");
 
 async function draw(chart) {
@@ -20,9 +21,11 @@ async function draw(chart) {
 
 const observer = new IntersectionObserver(
   (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => draw(entry.target)),
-  { rootMargin: "600px 0px" },
+  { rootMargin: `${MARGIN}px 0px` },
 );
 charts.forEach((chart) => observer.observe(chart));
+// The observer reports only after a first paint, which a headless screenshot does not wait for.
+[...charts].filter((chart) => chart.getBoundingClientRect().top < innerHeight + MARGIN).forEach(draw);
 
 addEventListener("beforeprint", () => {
   document.querySelectorAll("details:not(.vega-embed details)").forEach((details) => (details.open = true));

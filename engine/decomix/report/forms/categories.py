@@ -1,4 +1,4 @@
-"""Values by category: box plots, bars and intervals. They lie down when their labels need the room."""
+"""Values by category: box plots and bars. They lie down when their labels need the room."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -142,13 +142,3 @@ def bars(plot: Plot) -> Chart:
     # The cap keeps a bar of zero visible.
     cap = alt.Chart().mark_tick(size=size, thickness=1.5, opacity=1, tooltip=tip)
     return slots.chart([slots.layer(bar, "y"), slots.layer(cap, "y")], "y")
-
-
-def interval(plot: Plot) -> Chart:
-    slots = _slots(plot, "y", "x")
-    plot.average(slots.keys, *plot.present("x", "lower", "upper"))
-    tip = tooltip(plot, "y", "color", "x", "lower", "upper")
-    layers = [slots.layer(alt.Chart().mark_circle(size=60, opacity=1, tooltip=tip), "x")]
-    if plot.has("lower") and plot.has("upper"):
-        layers.insert(0, slots.layer(alt.Chart().mark_rule(strokeWidth=2), "lower", "upper"))
-    return slots.chart(layers, "x")
