@@ -62,8 +62,10 @@ def test_a_simulation_runs_with_fewer_repeats(shared, tmp_path, monkeypatch, nam
     monkeypatch.chdir(SPECS)
     spec = read_document(SPECS / f"{name}.yaml").data
     spec["studies"][0] |= {"replicates": 1, "repeats": 1, "percentages": [10, 100]}
-    found = means(run(spec, tmp_path), "level", metric="spearman")
+    results = run(spec, tmp_path)
+    found = means(results, "level", metric="spearman")
     assert found[100,] > found[10,]
+    assert ("LM9 holds standardised values" in results.report.read_text("utf-8")) == ("LM9" in spec["signatures"])
 
 
 def test_the_ten_cohorts_run_on_seeded_files(shared, tmp_path, monkeypatch):

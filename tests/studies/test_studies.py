@@ -159,7 +159,7 @@ def test_selection_runs_the_best_method_that_fits_the_data(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hold_out", "words"), [(["04"], "from 04, held out of built"), ([], "its scores are in-sample")]
+    ("hold_out", "words"), [(["04"], "04 alone, held out of built"), ([], "its scores are in-sample")]
 )
 def test_simulation_subsamples_and_says_whether_donors_were_held_out(tmp_path, hold_out, words):
     study = {"kind": "simulation", "profiles": "sorted", "hold_out": hold_out, "samples": 30, "replicates": 2}

@@ -48,6 +48,9 @@ def mark(
     done = {entry: result for entry, result in zip(entries, results, strict=True) if result}
     notes = dict.fromkeys([*variant_notes(done), *(f"{known.source}: {note}" for note in known.notes)])
     for entry, result in done.items():
+        if not detailed:
+            # These results are not kept, so what they say of their signature would reach no other part of the report.
+            notes |= dict.fromkeys(note for note in result.notes if note.startswith(result.signature))
         if not (cell_types := tree.meet(known.cell_types, result.cell_types, level=rules.level)):
             notes[
                 f"{entry.signature} ({listing(result.cell_types, 3)}) shares no cell type with {known.source} "
@@ -74,7 +77,7 @@ def independence(grid: Grid, mixing: Mixing, entries: list[Entry]) -> list[str]:
     for name in dict.fromkeys(entry.signature for entry in entries):
         built = grid.built_from(name) == mixing.profiles
         if built and mixing.hold_out:
-            notes.append(f"The mixtures come from {', '.join(mixing.hold_out)}, held out of {name}.")
+            notes.append(f"The mixtures come from donor {', '.join(mixing.hold_out)} alone, held out of {name}.")
         elif built or name == mixing.profiles:
             notes.append(
                 f"No donor was held out: the mixtures come from the cells behind {name}, so its scores are in-sample."
