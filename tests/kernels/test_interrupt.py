@@ -12,7 +12,10 @@ PROFILES = np.random.default_rng(0).lognormal(size=(2000, 40))
 ENDLESS = np.broadcast_to(PROFILES[:, :2].sum(axis=1, keepdims=True), (2000, 50_000))
 
 
-def test_ctrl_c_stops_a_long_kernel():
+def test_ctrl_c_stops_a_long_kernel(request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     context, start = _core.Context(2), time.monotonic()
     with pytest.raises(KeyboardInterrupt):
