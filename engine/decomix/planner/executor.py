@@ -12,6 +12,8 @@ from decomix.planner.outcome import Outcome, attempt
 from decomix.planner.results_cache import ResultsCache
 from decomix.planner.store import Store
 
+# Jobs take turns at the GIL, so a few more than there are threads keep the kernels' pool fed.
+SPARE_JOBS = 2
 STOP_POLL_SECONDS = 0.1
 STOP_PATIENCE_SECONDS = 0.5
 
@@ -41,7 +43,8 @@ class Executor:
         # Failed jobs and all that follows from them. None of it is stored, so the next run tries again.
         self._tainted: set[str] = set()
         self._changed = threading.Condition()
-        self._local_slots = threading.Semaphore(context.threads)
+        self._slots = context.threads + (SPARE_JOBS if context.threads > 1 else 0)
+        self._local_slots = threading.Semaphore(self._slots)
         self._fault: BaseException | None = None
         # Ready jobs go in plan order, which finishes with one table before it loads the next.
         self._ready: list[int] = []
@@ -55,7 +58,7 @@ class Executor:
 
     def run(self) -> None:
         self._find_work()
-        count = min(self._context.threads if self._remote is None else self._remote.slots, len(self._waiting_for))
+        count = min(self._slots if self._remote is None else self._remote.slots, len(self._waiting_for))
         workers = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         try:
             for worker in workers:

@@ -72,7 +72,10 @@ class CellTree:
 
     def members(self, cell_type: str, labels: Sequence[str]) -> list[int]:
         """The labels that add up to a type: never a parent together with its own children."""
-        wanted, lineages = self.node(cell_type), [self.lineage(label) for label in labels]
+        return self._members(self.node(cell_type), [self.lineage(label) for label in labels])
+
+    @staticmethod
+    def _members(wanted: str, lineages: list[list[str]]) -> list[int]:
         present = {lineage[0] for lineage in lineages}
         return [
             index
@@ -108,7 +111,9 @@ class CellTree:
     def totals(self, cell_types: Sequence[str], labels: Sequence[str], values: Floats) -> Floats:
         """Rows of `values` summed into `cell_types`; NaN where no member has a value."""
         summed = np.full((len(cell_types), values.shape[1]), np.nan)
+        lineages = [self.lineage(label) for label in labels]
+        gaps, numbers = np.isnan(values), np.nan_to_num(values)
         for row, cell_type in enumerate(cell_types):
-            parts = values[self.members(cell_type, labels)]
-            summed[row] = np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
+            members = self._members(self.node(cell_type), lineages)
+            summed[row] = np.where(gaps[members].all(axis=0), np.nan, numbers[members].sum(axis=0))
         return summed
