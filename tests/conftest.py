@@ -1,10 +1,9 @@
-import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-SHARED = Path(os.environ.get("DECOMIX_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -23,7 +23,9 @@ _SYMBOL_COLUMNS = ("genesymbol", "genesymbols", "symbol", "genename", "genenames
 
 
 def read_anndata(data: Any, what: str, options: TableOptions, pool: Pool | None = None) -> Table:
-    matrices = [*(["X"] if data.X is not None else []), *(["raw"] if data.raw is not None else []), *data.layers]
+    # Newer versions of anndata list X among the layers too, as None.
+    matrices = [name for name, held in (("X", data.X), ("raw", data.raw)) if held is not None]
+    matrices += filter(None, data.layers)
     layer = _choose(what, matrices, options)
     holder = data.raw if layer == "raw" else data
     matrix = holder.X if layer in ("X", "raw") else data.layers[layer]

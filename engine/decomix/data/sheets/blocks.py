@@ -15,6 +15,16 @@ BLOCK_BYTES = 2**20
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
+class _ShortReads:
+    """Keeps gzip from reading far ahead, so that the file's position tells how much has been decompressed."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self.seek = file, file.seek
+
+    def read(self, size: int, /) -> bytes:
+        return self._file.read(min(size, 2**13))
+
+
 def blocks(path: Path, size: int = BLOCK_BYTES) -> Generator[tuple[bytes, float]]:
     """Whole lines, and the share of the file that has been read."""
     source, expanded = str(path), 0
@@ -22,7 +32,7 @@ def blocks(path: Path, size: int = BLOCK_BYTES) -> Generator[tuple[bytes, float]
         total = path.stat().st_size
         limits.check_size(source, total, total)
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            stream = gzip.GzipFile(fileobj=_ShortReads(file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
             while block := stream.read(size):
                 # The rest of the line, and of a quoted field that spans a few lines.
                 parts, quotes = [block], block.count(b'"') if b'"' in block else 0
