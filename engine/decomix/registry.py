@@ -12,6 +12,11 @@ from decomix.errors import InputError, unknown_name
 Entry = TypeVar("Entry")
 
 
+def summary_of(function: Callable[..., Any]) -> str:
+    """The first line of its docstring."""
+    return (function.__doc__ or "").strip().partition("\n")[0]
+
+
 class Registry(Generic[Entry]):
     """Filled on first use, by importing every module of `package`.
 

@@ -37,8 +37,9 @@ def run(
     """
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
+    if isinstance(spec, Plan):
+        spec.check_inputs()
     planned = spec if isinstance(spec, Plan) else plan(spec)
-    planned.check_inputs()
     # Planning downloads nothing, and whether the table is there enters the jobs' keys.
     if planned.lacks_identifiers and mapping_available():
         planned = expand(planned.spec)

@@ -14,7 +14,7 @@ from decomix.data.rfiles import r_frame
 from decomix.data.samples import annotate
 from decomix.data.table import Table
 from decomix.errors import NotApplicable
-from decomix.registry import Registry
+from decomix.registry import Registry, summary_of
 from decomix.vocabulary import Assay, Scale
 
 # Returns anything that `load_table` or `load_composition` takes.
@@ -40,9 +40,7 @@ def cohort(
     """Register a function that returns a path, frame or Table. The first line of its docstring is its summary."""
 
     def register(load: Loader) -> Loader:
-        COHORTS.declare(
-            load, name, Cohort(name, load, assay, scale, truth, (load.__doc__ or "").strip().partition("\n")[0])
-        )
+        COHORTS.declare(load, name, Cohort(name, load, assay, scale, truth, summary_of(load)))
         return load
 
     return register

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from decomix._core import Context
-from decomix.registry import Registry
+from decomix.registry import Registry, summary_of
 from decomix.vocabulary import Assay, Flags, Floats, Indices, Kind
 
 
@@ -187,7 +187,7 @@ def method(
     """Register a function as a method. The first line of its docstring is its summary."""
 
     def register(solve: Solver) -> Solver:
-        summary = (solve.__doc__ or "").strip().partition("\n")[0]
+        summary = summary_of(solve)
         METHODS.declare(solve, name, Method(name, solve, needs, returns, options, summary, default_signature, random))
         return solve
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from decomix._core import Context
 from decomix.errors import InputError, unknown_name
-from decomix.registry import Registry
+from decomix.registry import Registry, summary_of
 from decomix.vocabulary import Floats, Kind
 
 Compute: TypeAlias = Callable[[Floats, Floats, Context], Floats]
@@ -50,10 +50,9 @@ def metric(
 
     def register(compute: Compute) -> Compute:
         def on_shares(a: Floats, b: Floats, context: Context) -> Floats:
-            incomplete = np.isnan(a) | np.isnan(b)
-            return compute(_shares(np.where(incomplete, np.nan, a)), _shares(np.where(incomplete, np.nan, b)), context)
+            return compute(*paired_shares(a, b), context)
 
-        summary = (compute.__doc__ or "").strip().partition("\n")[0]
+        summary = summary_of(compute)
         chosen, across = (on_shares, False) if needs_shares else (compute, by_cell_type)
         METRICS.declare(
             compute, name, Metric(name, chosen, higher_is_better, frozenset(kinds), across, needs_shares, summary)
@@ -61,6 +60,12 @@ def metric(
         return compute
 
     return register
+
+
+def paired_shares(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Each column divided by its sum over the rows that both sides have."""
+    incomplete = np.isnan(a) | np.isnan(b)
+    return _shares(np.where(incomplete, np.nan, a)), _shares(np.where(incomplete, np.nan, b))
 
 
 def _shares(values: Floats) -> Floats:

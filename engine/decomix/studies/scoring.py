@@ -12,6 +12,7 @@ from decomix.data.samples import match_samples
 from decomix.errors import InputError, listing
 from decomix.jobs.tasks import Extension
 from decomix.metrics import METRICS, Metric
+from decomix.metrics.base import paired_shares
 from decomix.plugins.metrics import resolve
 from decomix.plugins.model import PluginMetric
 from decomix.plugins.packing import Plugin
@@ -71,13 +72,8 @@ class Comparison:
 
     def as_shares(self) -> "Comparison":
         """Each sample divided by its sum over the types that both sides have for it."""
-        incomplete = np.isnan(self.estimate) | np.isnan(self.yardstick)
-        shares = []
-        for values in (self.estimate, self.yardstick):
-            kept = np.where(incomplete, np.nan, values)
-            totals = np.nansum(kept, axis=0)
-            shares.append(kept / np.where((totals > 0) & ~(kept < 0).any(axis=0), totals, np.nan))
-        return replace(self, estimate=shares[0], yardstick=shares[1])
+        estimate, yardstick = paired_shares(self.estimate, self.yardstick)
+        return replace(self, estimate=estimate, yardstick=yardstick)
 
     def for_metric(self, metric: Metric, rules: Rules) -> "Comparison":
         needs_units = "score" not in metric.kinds
@@ -104,13 +100,6 @@ def compared(estimate: Labelled, yardstick: Labelled, tree: CellTree, cell_types
     )
 
 
-def mean(values: Iterable[float | None] | Floats) -> float | None:
-    """Over the values that are defined; None if there are none."""
-    numbers = np.array(list(values), dtype=float)
-    numbers = numbers[~np.isnan(numbers)]
-    return float(numbers.mean()) if numbers.size else None
-
-
 def overall(comparison: Comparison, metric: Metric, rules: Rules, context: Context) -> float | None:
     """One number: a correlation averaged over types, an error over all values, a distance averaged over samples."""
     if comparison.kind not in metric.kinds:
@@ -119,7 +108,9 @@ def overall(comparison: Comparison, metric: Metric, rules: Rules, context: Conte
     a, b = sides.estimate, sides.yardstick
     if metric.by_cell_type:
         a, b = (a.T, b.T) if metric.higher_is_better else (a.reshape(-1, 1), b.reshape(-1, 1))
-    return mean(metric.compute(a, b, context))
+    values = np.asarray(metric.compute(a, b, context), dtype=float)
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if defined.size else None
 
 
 class ScoreRows:
