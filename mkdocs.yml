@@ -33,33 +33,33 @@ plugins:
 nav:
   - Start:
       - index.md
-      - quickstart.md
-      - app.md
-      - composition.md
-      - analysis.md
-      - figures.md
-      - choosing.md
+      - tutorial.md
+      - how-to/app.md
+      - how-to/composition.md
+      - science/analysis.md
+      - how-to/figures.md
+      - science/choosing.md
   - Your data:
-      - inputs.md
-      - platforms.md
-      - signatures.md
-      - cell-types.md
-      - mouse.md
-      - r.md
-      - notebooks.md
+      - reference/inputs.md
+      - how-to/platforms.md
+      - reference/signatures.md
+      - reference/cell-types.md
+      - how-to/mouse.md
+      - how-to/r.md
+      - how-to/python.md
   - Methods:
-      - accuracy.md
-      - logmix.md
-      - methods.md
-      - bayesdebulk.md
-      - papers.md
-      - benchmarks.md
+      - science/accuracy.md
+      - science/logmix.md
+      - science/methods.md
+      - science/bayesdebulk.md
+      - science/papers.md
+      - science/speed.md
   - Benchmarks of your own:
-      - spec.md
-      - runs.md
-      - own-method.md
-      - plugins.md
+      - reference/spec.md
+      - reference/runs.md
+      - how-to/own-method.md
+      - reference/plugins.md
   - Reference:
-      - api.md
-      - data-sources.md
-      - architecture.md
+      - reference/api.md
+      - reference/data-sources.md
+      - reference/architecture.md

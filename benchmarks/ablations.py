@@ -1,4 +1,4 @@
-"""What each part of logmix and of its training is worth; `--write` puts the tables in docs/accuracy.md."""
+"""What each part of logmix and of its training is worth; `--write` puts the tables in docs/science/accuracy.md."""
 
 import sys
 import tempfile
@@ -105,4 +105,4 @@ if __name__ == "__main__":
     }
     print("\n\n".join(tables.values()))
     if "--write" in sys.argv:
-        rewrite("accuracy.md", tables)
+        rewrite("science/accuracy.md", tables)

@@ -1,4 +1,4 @@
-"""The tables of docs/accuracy.md, from the scores of specs. The exit status is 1 if a target was missed."""
+"""The tables of docs/science/accuracy.md, from the scores of specs. The exit status is 1 if a target was missed."""
 
 import argparse
 import sys
@@ -296,7 +296,7 @@ def main() -> bool:
     made["published"] = markdown("Method | Purity | Leukocytes", published_rows(signatures))
     print("\n\n".join(made.values()))
     if arguments.write:
-        rewrite("accuracy.md", made)
+        rewrite("science/accuracy.md", made)
     verdicts = [
         (label, value, least, most, value is not None and least <= value <= most)
         for label, value, least, most in targets(found, checks)

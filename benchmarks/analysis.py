@@ -1,6 +1,6 @@
 """The examples of the analyses, and whether they can be believed: simulated changes, and the tumour's own expression.
 
-With --write, the tables go into docs/analysis.md.
+With --write, the tables go into docs/science/analysis.md.
 """
 
 import sys
@@ -135,4 +135,4 @@ if __name__ == "__main__":
     for measure in [each for each in measures if each.__name__ in sys.argv] or measures:
         print(text := measure(), end="\n\n", flush=True)
         if "--write" in sys.argv:
-            rewrite("analysis.md", {measure.__name__: text})
+            rewrite("science/analysis.md", {measure.__name__: text})

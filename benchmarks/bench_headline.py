@@ -1,4 +1,4 @@
-"""The rows that a user would ask about, each beside a peer. `--write` puts them in docs/benchmarks.md."""
+"""The rows that a user would ask about, each beside a peer. `--write` puts them in docs/science/speed.md."""
 
 import shutil
 import sys
@@ -103,4 +103,4 @@ if __name__ == "__main__":
         tables = {"routes": measured(row for part in (process_rows, r_rows) for row in part(Path(name)))}
     tables["methods"] = measured(row() for row in IN_MEMORY)
     if "--write" in sys.argv:
-        rewrite("benchmarks.md", tables)
+        rewrite("science/speed.md", tables)

@@ -1,4 +1,4 @@
-"""The tables of docs/mouse.md: `python benchmarks/mouse.py [--write]`."""
+"""The tables of docs/how-to/mouse.md: `python benchmarks/mouse.py [--write]`."""
 
 import sys
 from dataclasses import replace
@@ -70,4 +70,4 @@ if __name__ == "__main__":
     tables = {"renamed": renamed(), "cytometry": against_cytometry()}
     print(*tables.values(), sep="\n\n")
     if "--write" in sys.argv:
-        rewrite("mouse.md", tables)
+        rewrite("how-to/mouse.md", tables)

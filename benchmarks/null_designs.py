@@ -3,7 +3,7 @@
     python benchmarks/null_designs.py [--release CHECKOUT] [--draws N] [--seed N] [--write] [DESIGN ...]
 
 With --release, the same draws are also analysed by the release in that checkout. With --write, the tables go into
-docs/analysis.md. The tests were built on other seeds than the default, which the page reports.
+docs/science/analysis.md. The tests were built on other seeds than the default, which the page reports.
 """
 
 import argparse
@@ -312,7 +312,7 @@ def main() -> None:
     made = tables(now, json.loads(release.communicate()[0]) if release else {})
     print("\n\n".join(made.values()))
     if asked.write:
-        rewrite("analysis.md", made)
+        rewrite("science/analysis.md", made)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Run the papers' specs, or those named, and print the tables of docs/papers.md. `--write` puts them in the page."""
+"""The tables of docs/science/papers.md, from the specs of the papers. `--write` puts them in the page."""
 
 import sys
 import tempfile
@@ -103,4 +103,4 @@ if __name__ == "__main__":
             made = dict(SPECS[name](decomix.run(ROOT / f"spec/{name}.yaml", folder)))
         print(*made.values(), sep="\n\n", end="\n\n", flush=True)
         if "--write" in sys.argv:
-            rewrite("papers.md", made)
+            rewrite("science/papers.md", made)

@@ -1,4 +1,4 @@
-"""The table of docs/platforms.md: `python benchmarks/plexes.py [--write]`. Real tumours, in made-up TMT plexes."""
+"""Real tumours in made-up TMT plexes. `--write` puts the table in docs/how-to/platforms.md."""
 
 import sys
 from dataclasses import dataclass
@@ -126,4 +126,4 @@ if __name__ == "__main__":
     tables = {"bridging": bridging()}
     print(*tables.values())
     if "--write" in sys.argv:
-        rewrite("platforms.md", tables)
+        rewrite("how-to/platforms.md", tables)

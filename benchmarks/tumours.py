@@ -1,4 +1,4 @@
-"""Every method on real and on simulated tumours. `--write` puts the tables in docs/choosing.md.
+"""Every method on real and on simulated tumours. `--write` puts the tables in docs/science/choosing.md.
 
 Exits with 1 if the simulation does not order the methods as the real tumours do.
 """
@@ -48,7 +48,7 @@ def main(folder: Path) -> bool:
     )
     print(text)
     if "--write" in sys.argv:
-        rewrite("choosing.md", {"tumours": text})
+        rewrite("science/choosing.md", {"tumours": text})
     return order >= LEAST_RANK_CORRELATION
 
 

@@ -61,7 +61,10 @@ def spec_reference() -> str:
 def generated() -> dict[Path, str]:
     """What each file should hold."""
     files = {ROOT / "spec/schema.json": json.dumps(json_schema(), indent=1) + "\n"}
-    for page, name, content in (("spec.md", "spec", spec_reference()), ("methods.md", "methods", table(method_rows()))):
+    for page, name, content in (
+        ("reference/spec.md", "spec", spec_reference()),
+        ("science/methods.md", "methods", table(method_rows())),
+    ):
         path = ROOT / "docs" / page
         before, _, after = re.split(
             f"(?s)(?<=<!-- generated: {name} -->)(.*?)(?=<!-- /generated -->)", path.read_text("utf-8")

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 # Decomprolute's protein simulation: mixtures of nine sorted immune cell types (Rieckmann 2017, PXD004352),
 # deconvolved with less and less of each signature.
-# The sorted cells have no pinned download (docs/papers.md), so point the two paths at your copy. Without one,
+# The sorted cells have no pinned download (docs/science/papers.md), so point the two paths at your copy. Without one,
 # write `profiles: LM7c` and drop `built` and `hold_out`: replicates are then drawn from its means and deviations.
 version: 2
 name: protein simulation

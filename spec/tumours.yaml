@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 # Every method on real tumours, against purity and leukocyte fraction as estimated from DNA.
-# Only the endometrial cohort has a pinned download. docs/papers.md says where the others come from; point their
+# Only the endometrial cohort has a pinned download. docs/science/papers.md says where the others come from; point their
 # paths at your copies, or take them out.
 version: 2
 name: real tumours

@@ -15,7 +15,7 @@ import pytest
 import decomix
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # `sh` and `python` blocks are run; a block with a title is saved under that name; `console` blocks are only shown.
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
@@ -102,5 +102,5 @@ def test_generated_files_are_current():
 
 
 def test_the_api_page_has_every_export():
-    listed = re.findall(r"^::: decomix\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    listed = re.findall(r"^::: decomix\.(\w+)$", (ROOT / "docs/reference/api.md").read_text("utf-8"), re.MULTILINE)
     assert sorted(listed) == sorted(decomix.__all__)

@@ -299,7 +299,7 @@ def test_the_manuals_example_makes_one_figure_of_the_real_cohort_in_each_interfa
     sheet = sheet.select("sample", MSI="MSI_status", days="os_days", died="os_event")
     sheet.write_csv(tmp_path / "samples.tsv", separator="\t")
     rna.select(rna.columns[0], *sheet["sample"]).write_csv(tmp_path / "rna.tsv", separator="\t")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/figures.md").read_text("utf-8"), re.DOTALL))
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/how-to/figures.md").read_text("utf-8"), re.DOTALL))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for words in (
         ["sh", "-ec", blocks["sh"]],

@@ -1,4 +1,4 @@
-"""The kernel against the model of docs/logmix.md, stated in NumPy and minimised by SciPy."""
+"""The kernel against the model of docs/science/logmix.md, stated in NumPy and minimised by SciPy."""
 
 from dataclasses import replace
 

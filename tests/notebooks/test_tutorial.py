@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-NOTEBOOK = Path(__file__).parents[2] / "docs" / "scanpy.ipynb"
+NOTEBOOK = Path(__file__).parents[2] / "docs/how-to/scanpy.ipynb"
 
 
 @pytest.mark.skipif(not all(map(find_spec, ("scanpy", "nbclient", "ipykernel"))), reason="needs scanpy and Jupyter")

@@ -1,4 +1,4 @@
-"""The generator of docs/accuracy.md, on one small cohort."""
+"""The generator of docs/science/accuracy.md, on one small cohort."""
 
 import importlib
 import json

@@ -66,7 +66,7 @@ _ENTRIES = (
         builtin.TUMOUR,
         None,
         "12 malignant, stromal and immune cell types of solid tissue, for protein or RNA, trained on many studies",
-        "docs/logmix.md lists the studies to cite",
+        "docs/science/logmix.md lists the studies to cite",
     ),
     _built_in(
         "tme-markers",

@@ -1,4 +1,4 @@
-"""The default method. docs/logmix.md states its model; `priors` holds every number that it assumes."""
+"""The default method. docs/science/logmix.md states its model; `priors` holds every number that it assumes."""
 
 from dataclasses import replace
 

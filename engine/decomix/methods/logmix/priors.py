@@ -1,4 +1,4 @@
-"""Every number that logmix assumes. docs/accuracy.md says what removing each part of the model costs."""
+"""Every number that logmix assumes. docs/science/accuracy.md says what removing each part of the model costs."""
 
 from dataclasses import dataclass
 
