@@ -120,12 +120,18 @@ send_sheet <- function(sheet, folder, samples = NULL) {
   send_text(columns, folder)
 }
 
-# The options that hold a sheet, or one for each assay.
+# One sheet, or several as a list or as a vector of paths.
+send_sheets <- function(sheets, folder) {
+  several <- is.null(dim(sheets)) && ((is.list(sheets) && is.null(names(sheets))) || (is.character(sheets) && length(sheets) > 1))
+  if (several) unname(lapply(sheets, send_sheet, folder)) else send_sheet(sheets, folder)
+}
+
+# The options that hold sheets, perhaps by assay.
 with_sheets_sent <- function(reading, folder) {
   for (name in intersect(c("sample_sheet", "gene_map"), names(reading))) {
     sheet <- reading[[name]]
     by_assay <- is.null(dim(sheet)) && length(names(sheet)) && all(names(sheet) %in% c("protein", "rna", "other"))
-    reading[[name]] <- if (by_assay) lapply(sheet, send_sheet, folder) else send_sheet(sheet, folder)
+    reading[[name]] <- if (by_assay) lapply(sheet, send_sheets, folder) else send_sheets(sheet, folder)
   }
   reading
 }

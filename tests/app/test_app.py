@@ -17,6 +17,7 @@ from decomix.app.form import fields
 from decomix.app.server import CLOSED_SECONDS, create_app, remove_expired
 from decomix.cli import main
 from decomix.errors import Question
+from decomix.model.options import each_table
 
 HOME = "http://localhost:8000"
 FILES = {"table": "t.tsv", "rna": "r.tsv", "sheet": "s.tsv"}
@@ -114,7 +115,8 @@ def test_every_field_is_a_flag_that_takes_no_path():
         while isinstance(command, click.Group):
             command = command.get_command(None, words.pop(0))
         context = command.make_context("", words)
-        paths = {context.params[each.name] for each in command.params if isinstance(each.type, click.Path)}
+        given = [context.params[each.name] for each in command.params if isinstance(each.type, click.Path)]
+        paths = {path for value in given for path in each_table(value)}
         ours = {*FILES.values(), "a.h5ad", "findings", "signatures/a.json", "figures/figure.svg"}
         assert {path.as_posix() for path in paths if path} <= ours
 

@@ -254,7 +254,7 @@ def analyze(
     method: str = "logmix",
     signature: Source | Reference | None = None,
     *,
-    sample_sheet: Source | None = None,
+    sample_sheet: Source | Sequence[Source] | None = None,
     estimates: Source | None = None,
     output: str | PathLike[str] | None = None,
     figures: str | Sequence[str] = (),
@@ -271,7 +271,7 @@ def analyze(
             Estimates, it leaves out the analyses of genes.
         method: One of `decomix methods`.
         signature: A name, a path, a frame or a Reference; by default the one that suits the method and the data.
-        sample_sheet: A path or a frame with the samples' annotations, unless the table brings them.
+        sample_sheet: A path or a frame with the samples' annotations, or several, unless the table brings them.
         estimates: A path or a frame with fractions from elsewhere, which are analysed in place of a method's.
         output: A folder for the page, the tables and the figures.
         figures: Any of `svg`, `pdf` and `png`, to write each figure in.
@@ -424,7 +424,7 @@ def _for_genes(design: Design) -> Design:
     return replace(design, depth=None, notes=tuple(note for note in design.notes if note.code != "unfitted-included"))
 
 
-def _annotated(estimates: Estimates, sample_sheet: Source, id_column: str | None) -> Estimates:
+def _annotated(estimates: Estimates, sample_sheet: Source | Sequence[Source], id_column: str | None) -> Estimates:
     nothing = np.empty((0, len(estimates.samples)))
     samples = Table("the estimates", pl.Series(), estimates.samples, nothing, annotations=estimates.annotations)
     annotated = annotate(samples, sample_sheet, id_column)

@@ -12,6 +12,7 @@ from decomix.app.form import fields
 FINDINGS = "findings"
 FIGURES = "figures"
 SIGNATURES = "signatures"
+SHEETS = ("sheet", "sheet2", "sheet3")
 EXAMPLE = ["simulate", "tumour", "--realistic", "--assay", "rna", "--samples", "80", "-o", "example"]
 _SURVIVAL = ("design.time", "design.end", "design.event")
 _NO_FLAGS = (*_SURVIVAL, "figure.ending")
@@ -46,8 +47,9 @@ class Choices:
         arguments = [self._path("table"), *self._flags("table")]
         if "rna" in self.files:
             arguments += ["--rna", self._path("rna"), *self._flags("rna", "rna-")]
-        if "sheet" in self.files:
-            arguments += ["--sample-sheet", self._path("sheet"), *self._flags("sheet")]
+        for card in SHEETS:
+            if card in self.files:
+                arguments += ["--sample-sheet", self._path(card), *self._flags(card)]
         return arguments if "atlas" in self.files else [*arguments, *self._flags("signature")]
 
     @property

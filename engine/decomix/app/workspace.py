@@ -9,11 +9,11 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any
 
-from decomix.app.commands import EXAMPLE, FIGURES, FINDINGS, SIGNATURES, Choices, file_name, written
+from decomix.app.commands import EXAMPLE, FIGURES, FINDINGS, SHEETS, SIGNATURES, Choices, file_name, written
 from decomix.app.form import Field, fields
 from decomix.app.job import Job
 
-CARDS = ("table", "rna", "sheet", "atlas")
+CARDS = ("table", "rna", *SHEETS, "atlas")
 # An open page asks for its state at least once a minute, unless its computer sleeps.
 IDLE_SECONDS = 3600
 _EXAMPLE_FILES = {"table": "example/mixtures.tsv", "sheet": "example/samples.tsv"}
@@ -21,7 +21,8 @@ _EXAMPLE_VALUES = {"table.assay": ["rna"], "design.by": ["group"], "design.time"
 # The field that names the column whose values are offered.
 _OFFERED_BY: dict[str | None, str] = {"groups": "design.by", "events": "design.event"}
 # The choices that concern a file, and go with it.
-_ABOUT = {"table": ("table", "figure"), "rna": ("rna",), "sheet": ("sheet", "design", "figure"), "atlas": ("atlas",)}
+_ABOUT = {"table": ("table", "figure"), "rna": ("rna",), "atlas": ("atlas",)}
+_ABOUT |= dict.fromkeys(SHEETS, ("sheet", "design", "figure"))
 
 
 class Workspace:

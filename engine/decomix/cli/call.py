@@ -107,10 +107,12 @@ def _estimate(request: dict[str, Any], threads: int | None = None) -> Answer:
 def _build_signature(output: str, sparse: dict[str, Any] | None = None, **arguments: Any) -> Answer:
     from decomix.cli.r_frames import received_cells
     from decomix.files import refuse_overwrite
+    from decomix.model.options import each_table
     from decomix.references.build.builder import build_signature
     from decomix.references.stored import write_signature
 
-    refuse_overwrite([output], [arguments.get(name) for name in ("source", "labels", "sample_sheet", "gene_map")])
+    inputs = (arguments.get(name) for name in ("source", "labels", "sample_sheet", "gene_map"))
+    refuse_overwrite([output], [table for given in inputs for table in each_table(given)])
     if sparse:
         arguments["source"] = received_cells(sparse, bool(arguments.get("exact_genes")))
     built = build_signature(**arguments)

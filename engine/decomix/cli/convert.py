@@ -40,7 +40,7 @@ def convert(file: Path, output: Path, signature: str | None, **fields: Any) -> N
     from decomix.model.notes import by_level, warning
     from decomix.writing import write_table
 
-    refuse_overwrite([output], [file, signature, *fields.values()])
+    refuse_overwrite([output], [file, signature, *fields.values(), *(fields["sample_sheet"] or ())])
     table = load_table(file, need_scale=False, **fields)
     if "gene" in table.samples:
         raise InputError(f"{file}: a sample is called 'gene', which is the name of the output's first column")

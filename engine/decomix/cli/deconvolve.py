@@ -83,7 +83,7 @@ def deconvolve(
         from decomix.figures.export import check_ending
 
         check_ending(figure)
-    inputs = [table, *arguments.values(), *arguments["options"].values()]
+    inputs = [table, *arguments.values(), *(arguments["sample_sheet"] or ()), *arguments["options"].values()]
     if (signature := arguments["signature"]) and not find_named(signature):
         from decomix.data.cells.tenx import cell_files
 

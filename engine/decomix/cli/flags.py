@@ -94,7 +94,7 @@ def flag(name: str, field: "FieldInfo", description: str | None = None, *, hidde
 
 def _how_given(annotation: Any) -> dict[str, Any]:
     """How the command line writes a value of this type. The model checks the value."""
-    from decomix.model.options import SideTable
+    from decomix.model.options import SideTable, SideTables
     from decomix.model.validation import fixed_words, respelled, type_parts
 
     parts = list(type_parts(annotation))
@@ -106,6 +106,9 @@ def _how_given(annotation: Any) -> dict[str, Any]:
         return {"metavar": "NAME=VALUE", "multiple": True, "callback": lambda ctx, _, given: pairs(given) or None}
     if tuple in containers:
         return {"metavar": "NAME", "multiple": True, "callback": lambda ctx, _, given: given or None}
+    if SideTables in parts:
+        files = {"metavar": "FILE", "type": click.Path(path_type=Path), "multiple": True}
+        return files | {"callback": lambda ctx, _, given: given or None}
     if SideTable in parts:
         return {"metavar": "FILE", "type": click.Path(path_type=Path)}
     if bool in parts:

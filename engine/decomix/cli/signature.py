@@ -40,9 +40,7 @@ def build(table: Path, output: Path, labels: Path | None, threads: int | None, v
     from decomix.references.stored import write_signature
     from decomix.threads import limited_to
 
-    refuse_overwrite(
-        [output], [table, *cell_files(table), labels, *(value for value in given.values() if isinstance(value, Path))]
-    )
+    refuse_overwrite([output], [table, *cell_files(table), labels, given["gene_map"], *(given["sample_sheet"] or ())])
     with limited_to(threads):
         built = build_signature(table, labels, name=output.stem, **given)
     write_signature(built, output)

@@ -60,24 +60,32 @@ class SampleSheet:
             distinct_cell_types(self.source, frame["cell_type"])
         return frame
 
-    def of_samples(self, table: Table, id_column: str | None) -> tuple[pl.DataFrame, list[Note]]:
-        """`sample` and the annotations, with a row for each of the table's samples."""
+    def of_samples(
+        self, table: Table, id_column: str | None, through: pl.Series | None = None
+    ) -> tuple[pl.DataFrame, list[Note]]:
+        """`sample` and the annotations, with a row for each sample. `through` holds ids to match in place of names."""
         samples = table.samples
-        place = self._id_column(table, id_column)
+        names = samples if through is None else through.drop_nulls().unique(maintain_order=True).to_list()
+        place = self._id_column(table.source, names, id_column)
         ids = self.columns[place].cast(pl.String)
         refuse_damaged_names(self.source, ids)
         of_patients = names_patients(ids.name) or (id_column is not None and not names_samples(ids.name))
         distinct = ids.drop_nulls().unique(maintain_order=True).to_list()
-        found, named = describing_ids(samples, distinct, of_patients)
+        found, named = describing_ids(names, distinct, of_patients)
         if not found:
-            raise InputError(no_match(self.source, ids, table.source, samples))
+            raise InputError(no_match(self.source, ids, table.source, names))
+        if through is not None:
+            by_name = {names[place]: theirs for place, theirs in found.items()}
+            found = {sample: by_name[name] for sample, name in enumerate(through) if name in by_name}
+            named = []
         links = pl.DataFrame(
             [(samples[sample], name) for sample, names in found.items() for name in names],
             ["sample", "id"],
             orient="row",
         ).join(ids.to_frame("id").with_row_index("row"), "id", maintain_order="left_right")
         shared = len(named) < len(found)
-        rows = self.described(place, keep_ids=shared or names_patients(ids.name))
+        keep_ids = (shared or names_patients(ids.name)) and (through is None or key(through.name) != key(ids.name))
+        rows = self.described(place, keep_ids=keep_ids)
         rows = rows[links["row"]].with_columns(links["sample"]) if rows.width else links.select("sample")
         merged, disputed = _merged(rows)
         if disputed and names_samples(ids.name) and not barcode(links["id"][0]):
@@ -85,6 +93,7 @@ class SampleSheet:
         notes = [*self.notes, *respelled((samples[sample], found[sample][0]) for sample in sorted(named))]
         if shared or not names_samples(ids.name):
             how = ", each to its patient's row" if shared else ""
+            how = how if through is None else f", through their {through.name!r}"
             column = f"the column {ids.name!r}" if ids.name else "the row names"
             said = (
                 f"Matched {counted(len(found), 'sample')} by {column} of the sheet{how}; `id_column` chooses another."
@@ -105,22 +114,22 @@ class SampleSheet:
             notes.append((warning if lacking else info)("samples-unmatched", said))
         return table.sample_sheet.select("sample").join(merged, "sample", "left", maintain_order="left"), notes
 
-    def _id_column(self, table: Table, id_column: str | None) -> int:
+    def _id_column(self, target: str, samples: Sequence[str], id_column: str | None) -> int:
         titles = [column.name for column in self.columns]
         if id_column is not None:
             return column_titled(self.source, titles, id_column)
         texts = [column.cast(pl.String) for column in self.columns]
-        joins = [join_on(table.samples, place, text.name, text) for place, text in enumerate(texts)]
+        joins = [join_on(samples, place, text.name, text) for place, text in enumerate(texts)]
         if best := best_join(self.source, joins):
             return best.column
         likely = next((join.ids for join in joins if join.titled_as_ids), texts[0])
         refuse_damaged_names(self.source, likely)
         remedy = ""
         for text in texts:
-            found, _ = describing_ids(table.samples, text.drop_nulls().unique().to_list(), of_patients=True)
-            if text.name and 2 * len(found) > len(table.samples):
+            found, _ = describing_ids(samples, text.drop_nulls().unique().to_list(), of_patients=True)
+            if text.name and 2 * len(found) > len(samples):
                 remedy = remedy or f". If {text.name!r} names their patients, add --id-column {text.name!r}"
-        raise InputError(no_match(self.source, likely, table.source, table.samples) + remedy)
+        raise InputError(no_match(self.source, likely, target, samples) + remedy)
 
 
 def _merged(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:

@@ -13,6 +13,7 @@ from decomix.files import file_hash
 from decomix.methods.base import Options
 from decomix.methods.problem import Problem, declared_signature
 from decomix.model.dataset import Dataset
+from decomix.model.options import each_table
 from decomix.model.reference import Reference
 from decomix.model.request import Request
 from decomix.model.vocabulary import Source
@@ -48,14 +49,15 @@ def provenance(
     for table, given in zip(tables, inputs, strict=False):
         table |= given.model_dump(mode="json", exclude={"source", *given.side_tables()}, exclude_defaults=True)
         for name in given.side_tables():
-            if path := as_path(side := getattr(given, name)):
-                table[name] = str(path)
-            elif side is not None:
-                table[f"{name}_sha256"] = _frame_hash(side)
+            sides = each_table(getattr(given, name))
+            paths = [str(path) for path in map(as_path, sides) if path]
+            frames = [_frame_hash(side) for side in sides if not as_path(side)]
+            for title, found in ((name, paths), (f"{name}_sha256", frames)):
+                if found:
+                    table[title] = found if len(found) > 1 else found[0]
     gene_tables = {name: value for name, value in request.options.items() if name not in dict(options)}
-    sources = [source for given in inputs for source in (given.source, given.sample_sheet, given.gene_map)] + [
-        *gene_tables.values()
-    ]
+    sources = [source for given in inputs for source in (given.source, *each_table(given.sample_sheet), given.gene_map)]
+    sources += gene_tables.values()
     if (path := as_path(request.reference)) and reference.catalogue_name is None:
         from decomix.data.cells.tenx import cell_files
         from decomix.references.files import reference_files

@@ -34,6 +34,11 @@ def names_patients(title: str) -> bool:
     return _PATIENT.fullmatch(key(title)) is not None
 
 
+def titled_as_ids(title: str) -> bool:
+    worded = names_samples(title) or names_patients(title) or _ID.search(title) is not None
+    return worded and key(title) not in _ROW_NAMES
+
+
 @dataclass(frozen=True, eq=False)
 class Join:
     """How one column of a sheet matches the samples."""
@@ -52,8 +57,7 @@ class Join:
 
     @property
     def titled_as_ids(self) -> bool:
-        worded = names_samples(self.title) or names_patients(self.title) or _ID.search(self.title) is not None
-        return worded and key(self.title) not in _ROW_NAMES
+        return titled_as_ids(self.title)
 
     @cached_property
     def counts_rows(self) -> bool:
@@ -192,5 +196,6 @@ def join_on(samples: Sequence[str], column: int, title: str, ids: pl.Series) -> 
 def no_match(source: str, ids: pl.Series, target: str, samples: Sequence[str] | pl.Series) -> str:
     return (
         f"{source}: none of its samples ({listing(ids.drop_nulls().head(3))}) is in {target} "
-        f"({listing(samples[:3])}); one column must hold these names, or those of their patients"
+        f"({listing(samples[:3])}); one column must hold these names, or those of their patients, "
+        "unless a further `sample_sheet` links the two"
     )

@@ -16,6 +16,8 @@ from decomix.model.table import observed_mean
 from decomix.model.vocabulary import Flags, Floats, Indices
 from decomix.sheets.cells import key
 
+# The title of the samples' names in a sheet that gives only their plexes and channels.
+BY_CHANNEL = "plex and channel"
 _LABEL = r"1(?:2[6-9]|3[0-5])(?:[NC]D?|D)?"
 _NAMED = tuple(
     re.compile(pattern, re.IGNORECASE)
@@ -131,7 +133,7 @@ def samples_by_channel(own: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.Se
             and 2 * found.count() > len(samples)
             and found.drop_nulls().is_unique().all()
         ):
-            return found.alias("plex and channel")
+            return found.alias(BY_CHANNEL)
     return None
 
 

@@ -28,9 +28,22 @@ def _path_or_frame(source: object) -> object:
     return Path(source) if isinstance(source, str | PathLike) else source
 
 
+def each_table(given: object) -> tuple[Source, ...]:
+    """Of an option that holds no table, one or several."""
+    return () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
+
+
+def _paths_or_frames(given: object) -> object:
+    tables = tuple(map(_path_or_frame, each_table(given)))
+    return tables if len(tables) > 1 else next(iter(tables), None)
+
+
+_PATH = {"type": "string", "format": "path"}
 # A table that goes with the main one. Whatever reads it refuses what is neither a path nor a frame.
-SideTable: TypeAlias = Annotated[
-    Source, AfterValidator(_path_or_frame), WithJsonSchema({"type": "string", "format": "path"})
+SideTable: TypeAlias = Annotated[Source, AfterValidator(_path_or_frame), WithJsonSchema(_PATH)]
+# One such table, or a tuple of several.
+SideTables: TypeAlias = Annotated[
+    Source, AfterValidator(_paths_or_frames), WithJsonSchema({"anyOf": [_PATH, {"type": "array", "items": _PATH}]})
 ]
 
 
@@ -44,7 +57,8 @@ class TableKeys(BaseModel):
     @classmethod
     def side_tables(cls) -> list[str]:
         """The options that hold a path or a frame."""
-        return [name for name, field in cls.model_fields.items() if SideTable in type_parts(field.annotation)]
+        parts = {name: list(type_parts(field.annotation)) for name, field in cls.model_fields.items()}
+        return [name for name, own in parts.items() if SideTable in own or SideTables in own]
 
     @model_validator(mode="before")
     @classmethod
@@ -100,8 +114,9 @@ class TableOptions(TableKeys):
     keep_contaminants: bool = Field(
         default=False, description="Keep rows flagged as contaminants, some of which are real tissue proteins."
     )
-    sample_sheet: Annotated[SideTable | None, Describes.SAMPLES] = Field(
-        default=None, description="A table that describes the samples or their patients, such as a clinical export."
+    sample_sheet: Annotated[SideTables | None, Describes.SAMPLES] = Field(
+        default=None,
+        description="A table that describes the samples or their patients, such as a clinical export; or several.",
     )
     id_column: Annotated[str | None, Describes.SAMPLES] = Field(
         default=None,

@@ -95,7 +95,8 @@ addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();
   const card = event.target.closest("[data-card]")?.dataset.card;
-  if (card) upload(card, event.dataTransfer.files[0]);
+  if (event.dataTransfer.files.length > 1) complain("Drop one file at a time. A box for another sheet appears after the first.");
+  else if (card) upload(card, event.dataTransfer.files[0]);
   else complain("Drop the file on one of the boxes of step 1.");
 });
 addEventListener("pagehide", () => navigator.sendBeacon(`${address}closed`));

@@ -93,7 +93,11 @@ class Part(BaseModel):
     @classmethod
     def _find_file(cls, value: Any, info: ValidationInfo) -> Any:
         scope = scope_of(info)
-        return existing_file(value, scope.folder) if isinstance(value, Path) and scope is not None else value
+        if scope is None:
+            return value
+        if isinstance(value, tuple) and all(isinstance(each, Path) for each in value):
+            return tuple(existing_file(each, scope.folder) for each in value)
+        return existing_file(value, scope.folder) if isinstance(value, Path) else value
 
 
 def existing_file(path: Path, folder: Path) -> Path:

@@ -13,7 +13,7 @@ from decomix.errors import unknown_name
 from decomix.experiments.spec.base import Part, Scope, declared, one_of
 from decomix.experiments.spec.document import Place
 from decomix.experiments.spec.plugins import PluginPart
-from decomix.model.options import TableOptions, Treatment
+from decomix.model.options import TableOptions, Treatment, each_table
 from decomix.model.vocabulary import Assay, Unit
 from decomix.plugins.model import PluginDataset
 from decomix.simulation.design import MixingOptions
@@ -78,7 +78,10 @@ class DatasetEntry(PluginPart, PluginDataset, Treatment, TableOptions):
             problems.append((("source",), unknown_name("source", str(data["source"]), known)))
         if data.get("format") and str(data["format"]).lower() not in format_names():
             problems.append((("format",), unknown_name("format", str(data["format"]), format_names())))
-        if frames := [key for key in cls.side_tables() if not isinstance(data.get(key), str | PathLike | None)]:
+        sides = {key: each_table(data.get(key)) for key in cls.side_tables()}
+        if frames := [
+            key for key, given in sides.items() if not all(isinstance(each, str | PathLike) for each in given)
+        ]:
             problems += [((key,), "a spec takes the path of a file here") for key in frames]
         elif data.get("joint"):
             own = [

@@ -16,7 +16,7 @@ from decomix.data.samples import annotate
 from decomix.errors import InputError
 from decomix.inference.single_cells import cells_a_type
 from decomix.model.notes import Note, guess
-from decomix.model.options import TableOptions
+from decomix.model.options import TableOptions, each_table
 from decomix.model.single_cells import SingleCells, of_table
 from decomix.model.table import Table
 from decomix.model.vocabulary import Source
@@ -81,7 +81,7 @@ def _if_cells(
     if listed:
         annotations = {**cells.annotations, options.label_column: listed[0].clone}
         cells = replace(cells, annotations=annotations, notes=(*cells.notes, listed[1]))
-    for sheet in (reading.sample_sheet, None if listed else labels):
+    for sheet in (*each_table(reading.sample_sheet), None if listed else labels):
         if sheet is not None:
             cells = with_labels(cells, sheet, (options.label_column, "barcode", "sample"), reading.id_column)
     found, notes = read_labels(cells.source, cells.annotations, options, single_cells=True, keep=reading.keep or {})

@@ -1,0 +1,91 @@
+"""Several sample sheets are joined by the ids that they share, in any order."""
+
+import json
+from itertools import permutations
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import decomix
+from decomix.app.commands import Choices
+from decomix.cli import main
+from decomix.errors import InputError
+from decomix.writing import write_table
+
+SAMPLES = "#Patient\tSample\tType\n#STRING\tSTRING\tSTRING\nPATIENT_ID\tSAMPLE_ID\tSAMPLE_TYPE\n" + "".join(
+    f"{patient}\t{sample}\t{kind}\n"
+    for patient, sample, kind in (("Pb", "X1", "Primary"), ("Pa", "X2", "Primary"), ("Pb", "X3", "Metastasis"))
+)
+PATIENTS = "#Patient\tMonths\n#STRING\tNUMBER\nPATIENT_ID\tOS_MONTHS\nPa\t10\nPb\t20\nPc\t30\n"
+
+
+def annotations(names, sheets, **options):
+    table = pl.DataFrame({"gene": ["A", "B"]} | {name: [1.0, 2.0] for name in names})
+    loaded = decomix.load_table(table, scale="linear", exact_genes=True, sample_sheet=sheets, **options)
+    return loaded.sample_sheet, loaded.notes
+
+
+@pytest.fixture
+def study(tmp_path):
+    files = tmp_path / "data_clinical_sample.txt", tmp_path / "data_clinical_patient.txt"
+    for file, text in zip(files, (SAMPLES, PATIENTS), strict=True):
+        file.write_text(text)
+    return files
+
+
+def test_a_cbioportal_study_is_joined_through_its_patients(study):
+    for sheets in permutations(study):
+        found, notes = annotations(["X1", "X2", "X3"], sheets)
+        assert found["OS_MONTHS"].to_list() == ["20", "10", "20"]
+        assert found["SAMPLE_TYPE"].to_list() == ["Primary", "Primary", "Metastasis"]
+        assert not [note for note in notes if note.level == "warning"]
+
+
+def test_a_sheet_of_channels_leads_to_both(study):
+    layout = pl.DataFrame({"column": ["c1", "c2", "c3"], "Specimen ID": ["X3", "X2", None]})
+    for sheets in permutations([layout, *study]):
+        assert annotations(["c1", "c2", "c3"], sheets)[0]["OS_MONTHS"].to_list() == ["20", "10", None]
+
+
+def test_numbered_patients_are_not_taken_for_numbered_samples():
+    samples = pl.DataFrame({"sample": ["2", "1", "3"], "patient": ["1", "3", "2"]})
+    patients = pl.DataFrame({"Patient ID": ["1", "2", "3"], "age": ["41", "42", "43"]})
+    for sheets in permutations([samples, patients]):
+        assert annotations(["1", "2", "3"], sheets)[0]["age"].to_list() == ["43", "41", "42"]
+
+
+def test_a_shared_column_holds_what_the_sheets_agree_on():
+    first = pl.DataFrame({"sample": ["a", "b", "c"], "age": ["50", "60", None], "site": ["Lung", "Lung", "Lung"]})
+    second = pl.DataFrame({"sample": ["a", "b", "c"], "age": ["50.0", "61", "70"], "site": ["lung", "lung", "lung"]})
+    found, notes = annotations(["a", "b", "c"], [first, second])
+    assert found["age"].to_list() == ["50", None, "70"]
+    (note,) = [note for note in notes if note.code == "rows-disagree"]
+    assert "age" in note
+    assert "site" not in note
+
+
+def test_a_sheet_that_nothing_links_is_refused(study):
+    with pytest.raises(InputError, match=r"data_clinical_patient.txt: none of its samples.*further `sample_sheet`"):
+        annotations(["X1", "X2"], [pl.DataFrame({"sample": ["X1", "X2"], "arm": ["a", "b"]}), study[1]])
+    with pytest.raises(InputError, match="id column 'case'"):
+        annotations(["X1", "X2"], study, id_column="case")
+
+
+def test_the_command_a_spec_and_the_app_take_both(study, tmp_path):
+    made = decomix.simulate_mixtures("immune-rna", samples=3, seed=1).table.to_frame()
+    table = tmp_path / "table.tsv"
+    write_table(made.rename(dict(zip(made.columns[1:], ["X1", "X2", "X3"], strict=True))), table)
+    files = {"table": str(table), "sheet": str(study[0]), "sheet2": str(study[1])}
+    command = ["deconvolve", *Choices(files).reading(), "--assay", "rna", "--scale", "linear", "-o"]
+    assert CliRunner().invoke(main, [*command, str(tmp_path / "cells.tsv")]).exit_code == 0
+    assert {"SAMPLE_TYPE", "OS_MONTHS"} <= set(pl.read_csv(tmp_path / "cells.annotations.tsv", separator="\t").columns)
+    assert all(json.dumps(str(file)) in (tmp_path / "cells.about.json").read_text() for file in study)
+    assert CliRunner().invoke(main, [*command, str(study[1])]).exit_code == 2
+    assert study[1].read_text() == PATIENTS
+
+    dataset = {"path": table.name, "assay": "rna", "scale": "linear", "sample_sheet": [file.name for file in study]}
+    (tmp_path / "spec.yaml").write_text(json.dumps({"version": 2, "datasets": {"a": dataset}, "methods": ["nnls"]}))
+    assert {file.resolve() for file in study} <= set(decomix.plan(tmp_path / "spec.yaml").inputs)
+    decomix.run(tmp_path / "spec.yaml", output=tmp_path / "run")
+    assert "OS_MONTHS" in next((tmp_path / "run/tables").glob("*annotations*")).read_text()
