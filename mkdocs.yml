@@ -31,35 +31,43 @@ plugins:
             members_order: source
             extensions: [griffe_pydantic]
 nav:
-  - Start:
-      - index.md
-      - tutorial.md
-      - how-to/app.md
+  - Start here: index.md
+  - tutorial.md
+  - How to:
       - how-to/composition.md
-      - science/analysis.md
-      - how-to/figures.md
-      - science/choosing.md
-  - Your data:
-      - reference/inputs.md
       - how-to/platforms.md
-      - reference/signatures.md
-      - reference/cell-types.md
-      - how-to/mouse.md
+      - how-to/analysis.md
+      - how-to/figures.md
+      - how-to/atlas.md
+      - how-to/app.md
       - how-to/r.md
       - how-to/python.md
-  - Methods:
-      - science/accuracy.md
-      - science/logmix.md
-      - science/methods.md
-      - science/bayesdebulk.md
-      - science/papers.md
-      - science/speed.md
-  - Benchmarks of your own:
+      - how-to/mouse.md
+      - how-to/choosing.md
+      - how-to/own-method.md
+      - how-to/plugins.md
+      - how-to/clusters.md
+  - Reference:
+      - reference/commands.md
+      - reference/inputs.md
+      - reference/samples.md
+      - reference/outputs.md
+      - reference/methods.md
+      - reference/signatures.md
+      - reference/cell-types.md
       - reference/spec.md
       - reference/runs.md
-      - how-to/own-method.md
       - reference/plugins.md
-  - Reference:
       - reference/api.md
       - reference/data-sources.md
       - reference/architecture.md
+  - The science:
+      - science/accuracy.md
+      - science/logmix.md
+      - science/analysis.md
+      - science/platforms.md
+      - science/methods.md
+      - science/bayesdebulk.md
+      - science/choosing.md
+      - science/papers.md
+      - science/speed.md

@@ -45,12 +45,11 @@ def method_rows() -> Rows:
     return rows
 
 
-def option_rows(model: "type[BaseModel]", *besides: "type[BaseModel]") -> Rows:
-    """A header, then one row for each key of `model`, but for those that it takes unchanged from `besides`."""
+def option_rows(model: "type[BaseModel]") -> Rows:
+    """A header, then one row for each key of `model`."""
     rows: Rows = [("Key", "Default", "Meaning")]
     for name, field in model.model_fields.items():
-        inherited = [other.model_fields[name].default for other in besides if name in other.model_fields]
-        if name != "kind" and field.default not in inherited:
+        if name != "kind":
             absent = field.default_factory is not None or field.default is None
             default = "required" if field.is_required() else "" if absent else json.dumps(field.default, default=str)
             rows.append((name, default.replace('"', ""), " ".join((field.description or "").split())))
