@@ -16,6 +16,7 @@ import decomix
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 # `sh` and `python` blocks are run; a block with a title is saved under that name; `console` blocks are only shown.
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
@@ -44,6 +45,7 @@ def write_stand_ins(folder):
     count = len(rna.samples)
     sheet = {
         "MSI": np.resize(["MSI-H", "MSS"], count),
+        "age": 50 + np.arange(count) * 7 % 23,
         "days": 90 * np.arange(1, count + 1),
         "died": np.arange(count) % 3 > 0,
     }
@@ -57,6 +59,46 @@ def write_stand_ins(folder):
     groups.with_columns(pl.col("Protein IDs").alias("Majority protein IDs")).write_csv(
         folder / "proteinGroups.txt", separator="\t"
     )
+
+
+def write_tmt_cohort(folder):
+    """Three plexes of nine tumours and a pool, a sheet of their channels, and cBioPortal's sheet of the patients."""
+    table = decomix.simulate_mixtures("tumour", realistic=True, samples=27, assay="protein").table
+    genes, generator = table.to_frame()["gene"], np.random.default_rng(0)
+    report = {"Protein IDs": [f"P{10000 + number}" for number in range(len(genes))], "Gene names": genes}
+    channels = ["plex,channel,PATIENT_ID"]
+    clinical = ["#Patient\tSubtype\tStatus\tMonths", "PATIENT_ID\tSUBTYPE\tOS_STATUS\tOS_MONTHS"]
+    for plex, numbers in zip(("setA", "setB", "setC"), np.arange(27).reshape(3, 9), strict=True):
+        values = np.column_stack([table.values[:, numbers], table.values.mean(axis=1)])
+        values *= generator.lognormal(5, 0.6, (len(genes), 1))
+        report |= {f"Reporter intensity corrected {at} {plex}": column for at, column in enumerate(values.T, 1)}
+        for channel, number in enumerate(numbers, 1):
+            channels.append(f"{plex},{channel},P{number + 1:02}")
+            status = "1:DECEASED" if number % 3 else "0:LIVING"
+            clinical.append(f"P{number + 1:02}\t{('Basal', 'Luminal')[number % 2]}\t{status}\t{number * 7 % 31 + 1.5}")
+    (folder / "tmt").mkdir()
+    pl.DataFrame(report).write_csv(folder / "tmt/proteinGroups.txt", separator="\t")
+    (folder / "channels.csv").write_text("\n".join(channels) + "\n")
+    (folder / "data_clinical_patient.txt").write_text("\n".join(clinical) + "\n")
+
+
+def write_atlas(folder):
+    """Counts of single cells in `raw`, their logarithms in `X`, and the columns that CELLxGENE has."""
+    anndata, sparse = pytest.importorskip("anndata"), pytest.importorskip("scipy.sparse")
+    signature = decomix.load_signature("tumour")
+    labels = {"tumour or parenchyma": "malignant cell", "CD8 T cell": "CD8-positive, alpha-beta T cell"}
+    labels |= {name: name for name in ("fibroblast", "endothelial cell", "macrophage", "B cell")}
+    means = signature.matrix.means[:, [signature.cell_types.index(name) for name in labels]]
+    counts = np.random.default_rng(0).poisson(np.repeat(1000 * (means / means.sum(axis=0)).T, 60, axis=0))
+    cells = anndata.AnnData(
+        sparse.csr_matrix(counts.astype("float32")),
+        obs={"cell_type": np.repeat(list(labels.values()), 60), "donor_id": np.resize(["a", "b", "c"], len(counts))},
+        var={"feature_name": signature.matrix.genes.to_list()},
+    )
+    cells.var_names = [f"ENSG9{number:010}" for number in range(cells.n_vars)]
+    cells.raw = cells.copy()
+    cells.X = cells.X.log1p()
+    cells.write_h5ad(folder / "atlas.h5ad")
 
 
 @pytest.mark.parametrize("page", list(filter(steps, PAGES)), ids=lambda page: page.stem)
@@ -73,8 +115,11 @@ def run_examples(page, downloads, tmp_path, monkeypatch):
     if "Rscript" in page.read_text("utf-8") and not shutil.which("Rscript"):
         pytest.skip("needs Rscript")
     write_stand_ins(tmp_path)
+    for name, write in ("tmt/proteinGroups.txt", write_tmt_cohort), ("atlas.h5ad", write_atlas):
+        if name in page.read_text("utf-8"):
+            write(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+    monkeypatch.setenv("PATH", PATH)
     program = []
     for language, title, text in steps(page, downloads):
         if title:
@@ -86,6 +131,28 @@ def run_examples(page, downloads, tmp_path, monkeypatch):
     # In a process of its own: an example may register a method.
     done = subprocess.run([sys.executable, "-c", "\n".join(program)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs Rscript")
+def test_the_examples_in_r_run(tmp_path):
+    write_stand_ins(tmp_path)
+    write_atlas(tmp_path)
+    blocks = BLOCK.findall((ROOT / "docs/how-to/r.md").read_text("utf-8"))
+    (tmp_path / "page.R").write_text("\n".join(text for language, _, text in blocks if language == "r"))
+    variables = os.environ | {"PATH": PATH, "R_LIBS": str(tmp_path)}
+    for words in ["R", "CMD", "INSTALL", "-l", ".", ROOT / "r"], ["Rscript", "page.R"]:
+        done = subprocess.run(words, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    fractions = pl.read_csv(tmp_path / "fractions.csv", null_values="NA")
+    assert "malignant cell" in fractions[:, 0]
+    assert fractions[:, 1:].sum().row(0) == pytest.approx([1] * 16)
+
+
+def test_the_pages_that_the_source_names_exist():
+    files = [ROOT / "CHANGELOG.md", *(ROOT / "engine").rglob("*.py"), *(ROOT / "spec").glob("*.yaml")]
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text("utf-8"))}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
