@@ -29,6 +29,7 @@ from decomix.simulation.design import MixingOptions
 ROOT = Path(__file__).resolve().parents[1]
 # The flags of many commands, which the page describes once.
 COMMON_FLAGS = ("seed", "threads", "verbose")
+READING = "[options for reading](commands.md#reading-a-table)"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -104,7 +105,7 @@ def commands_page() -> str:
         shared = [flag for flag in flags if flag_row(flag) in said]
         also = [f"`{flag.opts[-1]}`" for flag in shared if flag.name not in TableOptions.model_fields]
         if len(also) < len(shared):
-            also.append("the [options for reading](#reading-a-table)")
+            also.append(f"the {READING}")
         own = [flag for flag in flags if flag not in shared]
         said.update(map(flag_row, own))
         closing = f"Also {', '.join(also)}." if also else ""
@@ -199,7 +200,7 @@ def spec_page() -> str:
             TableOptions,
             Treatment,
             PluginPart,
-            text=f"It also takes {codes(Treatment.model_fields)} and the [options for reading](commands.md#reading-a-table).",
+            text=f"It also takes {codes(Treatment.model_fields)} and the {READING}.",
         ),
         key_section(
             "Mixing", Mixing, MixingOptions, text="It takes the [options of `simulate`](commands.md#simulate)."
