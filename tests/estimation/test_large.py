@@ -7,8 +7,10 @@ import pytest
 
 import decomix
 from decomix.data import large
+from decomix.estimation import large as in_parts
 from decomix.estimation import route
 from decomix.genes.levels import FILE
+from decomix.methods.base import METHODS
 from decomix.model.table import labelled_frame, positions, spread_rows
 from decomix.writing import write_table
 
@@ -38,19 +40,57 @@ def outcome(path, **options):
         result = decomix.deconvolve(path, **options)
     except decomix.InputError as error:
         return str(error)
-    frames = (result.estimates, result.totals, result.diagnostics, result.coverage, result.layer("lower"))
-    return [frame.write_csv() for frame in frames], result.notes, result.provenance
+    frames = [result.estimates, result.diagnostics, result.coverage, *map(result.layer, result.layers)]
+    frames += [*result.tables.values(), *([result.totals, result.states] if result.additive else [])]
+    texts = [frame.write_csv(float_scientific=True, float_precision=7) for frame in frames if frame is not None]
+    return texts, result.notes, result.provenance
 
 
-def both_ways(path, monkeypatch, assay="rna"):
-    """The outcome, which must not depend on the way, and how many genes were held."""
-    whole = outcome(path, assay=assay)
+def both_ways(path, monkeypatch, assay="rna", **options):
+    """The outcome, which must not depend on the way, and the most values of the table that a method was given."""
+    whole = outcome(path, assay=assay, **options)
     monkeypatch.setattr(large, "LARGE_VALUES", 0)
     monkeypatch.setattr(large, "_BATCH_VALUES", 100_000)
-    parts, read = [], route._with_used_genes
-    monkeypatch.setattr(route, "_with_used_genes", lambda *given: parts.append(read(*given)) or parts[-1])
-    assert outcome(path, assay=assay) == whole
-    return whole, parts[0] and len(parts[0].table.genes)
+    monkeypatch.setattr(in_parts, "PART_VALUES", 150_000)
+    shapes, prepare = [], route.prepare
+    for module in (route, in_parts):
+        monkeypatch.setattr(
+            module, "prepare", lambda tables, *rest: shapes.append(tables[0].values.shape) or prepare(tables, *rest)
+        )
+    assert outcome(path, assay=assay, **options) == whole
+    return whole, np.max(shapes or [(0, 0)], axis=0)
+
+
+ONE_BY_ONE = [name for name in METHODS if getattr(METHODS[name], "in_parts", None)]
+
+
+@pytest.mark.parametrize("method", ONE_BY_ONE)
+@pytest.mark.parametrize("kind", ["tpm", "counts", "gaps"])
+def test_a_few_samples_at_a_time_give_the_same_result(tmp_path, monkeypatch, method, kind):
+    genes, values = cohort()
+    values[:, 40] = np.random.default_rng(1).permutation(values[:, 40])
+    if kind == "gaps":
+        values[np.random.default_rng(2).random(values.shape) < 0.1] = np.nan
+        values[5:200:3, :60], values[6:200:9], values[:, 70] = np.nan, np.nan, np.nan
+    counts = {"counts": "umis"} if kind == "counts" else {}
+    path = saved(tmp_path / "a.parquet", genes, values.round() if counts else values)
+    (texts, _, _), (_, samples) = both_ways(path, monkeypatch, method=method, signature="tumour", **counts)
+    assert "probably no sample" in texts[1]
+    assert (samples == SAMPLES) == (kind == "gaps" and method in ("quantiseq", "instaprism"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "cibersort", "quantile_normalize": True},
+        {"method": "instaprism", "update": True},
+        {"method": "mcpcounter", "assay": "other"},
+        {"method": "nnls", "missing": "mean"},
+    ],
+)
+def test_what_depends_on_the_cohort_is_fitted_together(tmp_path, monkeypatch, options):
+    path = saved(tmp_path / "a.parquet", *cohort())
+    assert both_ways(path, monkeypatch, signature="tumour", **options)[1][1] == SAMPLES
 
 
 @pytest.mark.parametrize("assay", ["rna", None])
@@ -58,9 +98,9 @@ def test_a_part_of_the_genes_gives_the_same_result(tmp_path, monkeypatch, assay)
     genes, values = cohort()
     values[:, 40] = np.random.default_rng(1).permutation(values[:, 40])
     values[::7, 41], values[-10, 45] = np.nan, 3e7
-    (frames, notes, _), held = both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch, assay)
+    (frames, notes, _), (held, _) = both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch, assay)
     assert held < len(genes) - 2500
-    assert "probably no sample" in frames[2] and "3e+07" in " ".join(notes) and "Merged" in " ".join(notes)
+    assert "probably no sample" in frames[1] and "3e+07" in " ".join(notes) and "Merged" in " ".join(notes)
 
 
 @pytest.mark.parametrize(("value", "message"), [(np.inf, "infinite"), (-1e9, "do not show their scale")])
@@ -78,11 +118,11 @@ def test_the_wrong_assay_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["blood", "a row of tallies"])
-def test_other_tables_are_read_whole(tmp_path, monkeypatch, kind):
+def test_other_tables_are_read_with_all_their_genes(tmp_path, monkeypatch, kind):
     genes, values = cohort("immune-rna" if kind == "blood" else "tumour")
     if kind == "a row of tallies":
         genes[len(genes) - 20] = "__no_feature"
-    assert both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch)[1] is None
+    assert both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch)[1][0] >= len(genes) - 10
 
 
 @pytest.mark.parametrize("kind", ["scaled rows", "natural logarithms"])
@@ -92,7 +132,7 @@ def test_values_that_are_converted_give_the_same_result(tmp_path, monkeypatch, k
         values = 1e4 * (values + 1) / (values + 1).sum(axis=1, keepdims=True)
     else:
         values = np.log(values / values.sum(axis=0) * 1e6)
-    (_, notes, _), held = both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch)
+    (_, notes, _), (held, _) = both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch)
     assert held < len(genes) and ("as ratio" if kind == "scaled rows" else "as ln") in " ".join(notes)
 
 

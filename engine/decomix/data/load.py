@@ -8,7 +8,7 @@ import polars as pl
 
 from decomix.data.annotated import read_anndata, read_h5ad
 from decomix.data.gene_map import through_map
-from decomix.data.large import read_part
+from decomix.data.large import LargeFile, read_large
 from decomix.data.matrix import refuse_repeats
 from decomix.data.plexes import PLEX, across_plexes
 from decomix.data.probes import above_background, without_controls
@@ -70,7 +70,9 @@ def _arranged(table: Table, options: TableOptions) -> Table:
     return arrange_samples(table, options, lambda annotated: across_plexes(annotated, table.sample_sheet, options))
 
 
-def load_some_genes(source: object, options: TableOptions, choose: Callable[[Table], Indices | None]) -> Table | None:
+def load_some_genes(
+    source: object, options: TableOptions, choose: Callable[[Table], Indices | None]
+) -> tuple[Table, LargeFile] | None:
     """What `load_table` gives, but of a large Parquet file, and only the rows that `choose` finds by their names.
 
     None for any other source, and where that might give another result.
@@ -84,11 +86,13 @@ def load_some_genes(source: object, options: TableOptions, choose: Callable[[Tab
 
     # Only the whole table can say for certain what is wrong with it.
     with suppress(InputError), step("Reading the table"):
-        if part := read_part(path, options, named, choose):
-            table, summary = part
-            table = _arranged(collapse(infer(table, options, summary=summary), in_place=True), options)
+        if read := read_large(path, options, named, choose):
+            table, file = read
+            table = infer(table, options, summary=file.summary)
+            file = file.understood(table)
+            table = _arranged(collapse(table, in_place=True), options)
             # Bridging looks at every protein.
-            return None if table.assay != "rna" and PLEX in table.sample_sheet else table
+            return None if table.assay != "rna" and PLEX in table.sample_sheet else (table, file)
     return None
 
 

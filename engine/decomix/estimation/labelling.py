@@ -1,13 +1,12 @@
 """A method's answer, put back among all the samples and cell types, with what its numbers mean."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from decomix.errors import InputError, listing
 from decomix.estimates import Estimates
-from decomix.estimation.fit_checks import doubted
 from decomix.estimation.prepare import Prepared
 from decomix.methods.base import Fit, Method
 from decomix.methods.problem import Problem, ProfileProblem
@@ -20,11 +19,11 @@ from decomix.model.vocabulary import Floats, Indices, Unit
 UNOBSERVED = "types with no marker observed in this sample are null"
 
 
-def labelled(prepared: Prepared, fit: Fit, method: Method) -> Estimates:
+def labelled(prepared: Prepared, fit: Fit, unfitted: Mapping[int, str], method: Method) -> Estimates:
+    """`fit` and `unfitted` are what `doubted` gives."""
     problem = prepared.problem
     columns = prepared.kept
     count = len(prepared.samples.names)
-    fit, unfitted = doubted(problem, fit, method)
     reference = problem.reference
     kind = fit.kind or method.returns
     cell_types = reference.cell_types + fit.extra_types

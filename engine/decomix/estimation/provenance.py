@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -20,14 +21,18 @@ from decomix.model.vocabulary import Source
 from decomix.sheets.opening import as_path, open_sheet
 
 
-def values_hash(problem: Problem) -> str:
-    """Of the aligned data and signature. It stands in for a file's hash where a table came from memory."""
-    digest = hashlib.sha256("\t".join([problem.genes.str.join("\t").item(), *problem.samples]).encode())
-    for array in (problem.y.T, declared_signature(problem)):
-        # A piece at a time, since a table that lies the other way round must be copied.
-        for start in range(0, len(array), step := 1 + 2**16 // max(1, array.shape[1])):
-            digest.update(np.ascontiguousarray(array[start : start + step]).data)
+def values_hash(problem: Problem, samples: Sequence[str], digest: "hashlib._Hash") -> str:
+    """Of the aligned data, which `digest` has been given, and the signature. It stands in for a file's hash."""
+    digest.update(np.ascontiguousarray(declared_signature(problem)).data)
+    digest.update("\t".join([problem.genes.str.join("\t").item(), *samples]).encode())
     return digest.hexdigest()
+
+
+def add_values(digest: "hashlib._Hash", problem: Problem) -> "hashlib._Hash":
+    # A piece at a time, since a table that lies the other way round must be copied.
+    for start in range(0, len(problem.samples), step := 1 + 2**16 // len(problem.y)):
+        digest.update(np.ascontiguousarray(problem.y.T[start : start + step]).data)
+    return digest
 
 
 def _frame_hash(frame: Source) -> str:

@@ -1,21 +1,23 @@
 """`estimate`, which the command line, the Python functions and a spec's jobs all call."""
 
+import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from decomix.data.load import load_gene_values, load_some_genes, load_table
+from decomix.data.load import load_gene_values, load_table
 from decomix.errors import InputError, NotApplicable
 from decomix.estimates import Estimates
 from decomix.estimation.default import signature_for
+from decomix.estimation.fit_checks import doubted
 from decomix.estimation.labelling import labelled
+from decomix.estimation.large import LargeTable, NotInParts, estimate_in_parts, large_table
 from decomix.estimation.prepare import prepare
-from decomix.estimation.provenance import provenance, values_hash
-from decomix.estimation.screening import COMPARED_GENES
-from decomix.estimation.treatment import treat, treated
-from decomix.genes.identifiers import kind_of_id
+from decomix.estimation.provenance import add_values, provenance, values_hash
+from decomix.estimation.treatment import treated
 from decomix.inference.signature import on_linear_scale
 from decomix.inference.table import infer
 from decomix.methods.base import METHODS, Combination, Method, Options
@@ -23,11 +25,10 @@ from decomix.model.dataset import Dataset
 from decomix.model.notes import Note, by_level, guess, info, warning
 from decomix.model.reference import Reference
 from decomix.model.request import Input, Request
-from decomix.model.table import Table, positions, spread_rows
+from decomix.model.table import Table, positions
 from decomix.model.validation import validated
 from decomix.model.vocabulary import Indices
 from decomix.progress import step
-from decomix.references.builtin import TUMOUR
 from decomix.references.catalogue import SIGNATURES
 from decomix.references.load import find_reference
 from decomix.references.matching import match_genes
@@ -57,31 +58,62 @@ def estimate_with_inputs(
     options = parse_options(method, request.options)
     with limited_to(threads):
         given = request.dataset
-        exact = request.exact_genes or (not isinstance(given, Dataset) and all(each.exact_genes for each in given))
         if isinstance(given, Dataset):
-            ready: Dataset | None = replace(given, tables=tuple(map(infer, given.tables)))
+            dataset = replace(given, tables=tuple(map(infer, given.tables)))
+            read = list(dataset.tables)
+        elif not every_gene and (found := _of_large_table(request, given, method, options)):
+            return found[0], [], found[1]
         else:
-            ready = None if every_gene or exact else _with_used_genes(request, given, method)
-        request, read, dataset = _read(request) if ready is None else (request, list(ready.tables), ready)
-        reference = request.reference
-        if reference is None:
-            reference = signature_for(dataset, method.default_signature, exact)
-        # What comes ready with a Dataset had its genes named when it was read.
-        if not (isinstance(given, Dataset) and isinstance(reference, Reference)):
-            reference = find_reference(
-                reference, exact_genes=exact, genome=needs_genome(method, options), scale=request.reference_scale
-            )
-        reference = reference.with_parents(request.parent)
-        gene_tables = {
-            name: load_gene_values(source, exact_genes=exact or isinstance(given, Dataset))
-            for name in method.needs.gene_tables
-            if (source := request.options.get(name)) is not None
-        }
-        tables = [match_genes(table, reference, exact) for table in dataset.tables]
-        reference = on_linear_scale(reference, tables[0])
-        result = _solved(tables, reference, method, options, gene_tables, request.seed)
-        result = replace(result, notes=by_level([*result.notes, *_on_signature(method, reference, request)]))
-        return replace(result, provenance=provenance(request, dataset, reference, options, result)), read, reference
+            request, read, dataset = _read(request)
+        result, reference = _estimated(request, dataset, method, options)
+        return result, read, reference
+
+
+def _of_large_table(
+    request: Request, inputs: tuple[Input, ...], method: Method | Combination, options: Options
+) -> tuple[Estimates, Reference] | None:
+    """None unless the table is large, and need not be held whole."""
+    if len(inputs) != 1 or not isinstance(method, Method) or _is_exact(request):
+        return None
+    if (large := large_table(request, inputs[0], method)) is None:
+        return None
+    dataset = Dataset((large.outline,))
+    # Only all the samples together can say for certain what is wrong.
+    with suppress(NotInParts, InputError):
+        return _estimated(request, dataset, method, options, large)
+    return _estimated(request, dataset, method, options) if large.outline_suffices else None
+
+
+def _is_exact(request: Request) -> bool:
+    given = request.dataset
+    return request.exact_genes or (not isinstance(given, Dataset) and all(each.exact_genes for each in given))
+
+
+def _estimated(
+    request: Request, dataset: Dataset, method: Method | Combination, options: Options, large: LargeTable | None = None
+) -> tuple[Estimates, Reference]:
+    """With `large`, the dataset is its outline."""
+    exact = _is_exact(request)
+    # What comes ready with a Dataset had its genes named when it was read.
+    ready = isinstance(request.dataset, Dataset)
+    reference = request.reference
+    if reference is None:
+        reference = signature_for(dataset, method.default_signature, exact)
+    if not (ready and isinstance(reference, Reference)):
+        reference = find_reference(
+            reference, exact_genes=exact, genome=needs_genome(method, options), scale=request.reference_scale
+        )
+    reference = reference.with_parents(request.parent)
+    gene_tables = {
+        name: load_gene_values(source, exact_genes=exact or ready)
+        for name in method.needs.gene_tables
+        if (source := request.options.get(name)) is not None
+    }
+    tables = [match_genes(table, reference, exact) for table in ([next(large.parts())] if large else dataset.tables)]
+    reference = on_linear_scale(reference, tables[0])
+    result = _solved(tables, reference, method, options, gene_tables, request.seed, large)
+    notes = by_level([*result.notes, *_on_signature(method, reference, request)])
+    return replace(result, notes=notes, provenance=provenance(request, dataset, reference, options, result)), reference
 
 
 def read_tables(request: Request) -> list[Table]:
@@ -134,32 +166,6 @@ def _read(request: Request) -> tuple[Request, list[Table], Dataset]:
     return request, [tables[index] for index in order], dataset
 
 
-def _with_used_genes(request: Request, inputs: tuple[Input, ...], method: Method | Combination) -> Dataset | None:
-    """A large table without the genes that the method will not look at. None if the whole must be read."""
-    if len(inputs) != 1 or not isinstance(method, Method) or (genes_used := method.genes_used) is None:
-        return None
-    (given,) = inputs
-    # Only a table of tumours is spared, where no signature is named: that is checked once it is read.
-    signature = TUMOUR if request.reference is None else request.reference
-
-    def rows(named: Table) -> Indices | None:
-        if named.species != "human" or kind_of_id(named.genes):
-            return None
-        if (used := genes_used(find_reference(signature, scale=request.reference_scale))) is None:
-            return None
-        compared = spread_rows(named.genes, COMPARED_GENES, without=used)
-        return np.union1d(np.flatnonzero(positions(named.genes, used) >= 0), compared)
-
-    if given.missing not in ("auto", "omit") or given.ratios:
-        return None
-    if (table := load_some_genes(given.source, given.reading(), rows)) is None:
-        return None
-    dataset = Dataset((treat(table, given),))
-    if request.reference is None and signature_for(dataset, method.default_signature, False) != signature:
-        return None
-    return dataset
-
-
 def _solved(
     tables: list[Table],
     reference: Reference,
@@ -167,14 +173,19 @@ def _solved(
     options: Options,
     gene_tables: Mapping[str, Table],
     seed: int,
+    large: LargeTable | None = None,
 ) -> Estimates:
     if isinstance(method, Method):
         method = replace(method, needs=method.needs_with(options)) if method.needs_with else method
-        reference = method.adapt(reference, options) if method.adapt else reference
-        prepared = prepare(tables, reference, method, gene_tables, seed, current_context())
-        with step(f"Fitting {method.name}", prepared.problem.context.progress):
-            result = labelled(prepared, method.solve(prepared.problem, options), method)
-        return replace(result, provenance={"values_sha256": values_hash(prepared.problem)})
+        adapted = method.adapt(reference, options) if method.adapt else reference
+        prepared = prepare(tables, adapted, method, gene_tables, seed, current_context())
+        if large is not None:
+            return estimate_in_parts(large, reference, prepared, method, options)
+        problem = prepared.problem
+        with step(f"Fitting {method.name}", problem.context.progress):
+            result = labelled(prepared, *doubted(problem, method.solve(problem, options), method), method)
+        values = add_values(hashlib.sha256(), problem)
+        return replace(result, provenance={"values_sha256": values_hash(problem, problem.samples, values)})
     results = []
     refusals = []
     for member in (METHODS[name] for name in method.members(options)):

@@ -95,7 +95,8 @@ def _with_undetected_lowest(table: Table, *, ranked: bool) -> Table:
         return table
     missing = np.isnan(table.values)
     # Neither a sample nor a gene without any value was looked for and found absent.
-    gaps = missing & ~missing.all(axis=0) & ~missing.all(axis=1, keepdims=True)
+    observed = np.asarray(~missing.all(axis=1)) if table.observed is None else table.observed
+    gaps = missing & ~missing.all(axis=0) & observed[:, None]
     if not gaps.any():
         return table
     lowest = 0.0

@@ -12,11 +12,11 @@ from decomix.inference.columns import without_stray_columns
 from decomix.inference.scale import are_logged_counts, infer_scale, piles_up_at_its_lowest, typical
 from decomix.inference.summary import Summary, summarise
 from decomix.model.arrays import correlation, logarithms
-from decomix.model.meaning import OPEN, Answer
+from decomix.model.meaning import OPEN, Answer, Meaning
 from decomix.model.notes import guess, info, warning
 from decomix.model.options import TableOptions
 from decomix.model.table import Table, counted, observed_mean
-from decomix.model.vocabulary import ASSAY_NAMES, BASES, LARGEST_LOGARITHM, WORKING_SCALES, Flags, Floats
+from decomix.model.vocabulary import ASSAY_NAMES, BASES, LARGEST_LOGARITHM, WORKING_SCALES, DeclaredScale, Flags, Floats
 from decomix.threads import current_context
 
 _DECLARABLE = ("scale", "assay", "zeros", "pseudocount", "counts")
@@ -155,33 +155,32 @@ def _without_zeros(table: Table) -> Table:
 def _on_a_working_scale(table: Table, summary: Summary) -> tuple[Table, Summary]:
     scale = table.meaning.scale.value
     assert scale is not None
-    own = WORKING_SCALES[scale]
-    table = _with_pool(replace(table, scale=own))
-    convert: Callable[[Floats], Floats]
+    table = _with_pool(replace(table, scale=WORKING_SCALES[scale]))
+    if (convert := _conversion(scale, summary)) is None:
+        return table, summary
+    if scale in BASES:
+        table = table.noting(info("base-converted", f"Turned the {scale} values into log2."))
+    return replace(table, values=convert(table.values)), summary.converted(convert)
+
+
+def as_inferred(values: Floats, meaning: Meaning, summary: Summary) -> Floats:
+    """More values of the clean table that `infer` was given with this summary, changed as it changed the others."""
+    if (convert := _conversion(meaning.scale.value, summary)) is not None:
+        values = convert(values)
+    return np.where(values == 0, np.nan, values) if meaning.zeros == Answer("missing", "guessed") else values
+
+
+def _conversion(scale: DeclaredScale | None, summary: Summary) -> Callable[[Floats], Floats] | None:
+    """What puts values on their working scale; None if they are on it."""
     if scale == "ratio":
         # Dividing by the median undoes a scaling to 100.
         positive = summary.some_genes[summary.some_genes > 0]
         median = float(np.median(positive)) if positive.size else 1.0
         unit = 1 if 0.5 < median < 2 else median
-
-        def convert(values: Floats) -> Floats:
-            return logarithms(values / unit)
-
-    elif scale in ("ln", "log10"):
-        factor = np.log2(BASES[scale])
-        table = table.noting(info("base-converted", f"Turned the {scale} values into log2."))
-
-        def convert(values: Floats) -> Floats:
-            return np.asarray(values * factor)
-
-    elif scale == "rank" and summary.low < 0:
-
-        def convert(values: Floats) -> Floats:
-            return values - summary.low
-
-    else:
-        return table, summary
-    return replace(table, values=convert(table.values)), summary.converted(convert)
+        return lambda values: logarithms(values / unit)
+    if scale in ("ln", "log10"):
+        return lambda values: values * np.log2(BASES[scale])
+    return (lambda values: values - summary.low) if scale == "rank" and summary.low < 0 else None
 
 
 def _with_pool(table: Table) -> Table:

@@ -1,5 +1,6 @@
 """What InstaPrism and BayesPrism share: each read of a sample comes from one state of one cell type."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -111,8 +112,6 @@ class StateCohort:
     problem: ProfileProblem
     rows: Indices
     y: Floats
-    # Each sample's sum over all the table's genes.
-    totals: Floats
     # Genes x states; each column sums to 1.
     states: Floats
     state_names: pl.Series
@@ -121,20 +120,32 @@ class StateCohort:
     notes: tuple[Note, ...]
 
 
-def cohort_of(problem: ProfileProblem) -> StateCohort:
-    whole = problem.omics[0].values()
-    totals = observed_totals(whole, problem.context)
-    rows = np.arange(len(problem.y))
+def outlying_genes(parts: Iterable[ProfileProblem]) -> Flags:
+    """Over all the samples of these problems."""
+    counts = []
+    samples = 0
+    for problem in parts:
+        if len(problem.omics[0].table.genes) < FEWEST_GENES_FOR_OUTLIERS:
+            return np.zeros(len(problem.y), bool)
+        counts.append(np.count_nonzero(problem.y > OUTLIER_SHARE * table_totals(problem), axis=1))
+        samples += len(problem.samples)
+    return np.asarray(np.sum(counts, axis=0) > OUTLIER_SAMPLES * samples)
+
+
+def table_totals(problem: ProfileProblem) -> Floats:
+    """Each sample's sum over all the table's genes."""
+    return observed_totals(problem.omics[0].values(), problem.context)
+
+
+def cohort_of(problem: ProfileProblem, outlying: Flags) -> StateCohort:
     notes = []
-    if len(whole) >= FEWEST_GENES_FOR_OUTLIERS:
-        outlying = np.count_nonzero(problem.y > OUTLIER_SHARE * totals, axis=1) > OUTLIER_SAMPLES * len(totals)
-        if outlying.all():
-            raise NotApplicable(f"every gene that the table shares with {problem.reference.name} is an outlier")
-        if outlying.any():
-            names = problem.genes.filter(outlying)
-            sentence = f"Left out {counted(len(names), 'gene')} with over 1% of many samples: {listing(names)}."
-            notes.append(info("outlying-genes-left-out", sentence))
-        rows = np.flatnonzero(~outlying)
+    if outlying.all():
+        raise NotApplicable(f"every gene that the table shares with {problem.reference.name} is an outlier")
+    if outlying.any():
+        names = problem.genes.filter(outlying)
+        sentence = f"Left out {counted(len(names), 'gene')} with over 1% of many samples: {listing(names)}."
+        notes.append(info("outlying-genes-left-out", sentence))
+    rows = np.flatnonzero(~outlying)
     sums = problem.reference.cell_sums
     names = pl.Series("state", problem.reference.cell_types) if sums is None else sums.states["state"]
     members = problem.types[:, None] == (np.arange(len(names)) if sums is None else sums.state_types)
@@ -143,7 +154,7 @@ def cohort_of(problem: ProfileProblem) -> StateCohort:
     states = states if present.all() else states[:, present]
     states /= states.sum(axis=0)
     y = problem.y if len(rows) == len(problem.y) else take_rows(problem.y, rows)
-    return StateCohort(problem, rows, y, totals, states, names.filter(present), members[:, present] * 1.0, tuple(notes))
+    return StateCohort(problem, rows, y, states, names.filter(present), members[:, present] * 1.0, tuple(notes))
 
 
 @dataclass(frozen=True)
@@ -242,6 +253,13 @@ def _row_of(name: str, problem: ProfileProblem, option: str) -> int | None:
     return problem.cell_types.index(name) if name in problem.cell_types else None
 
 
+def expression_table(cohort: StateCohort, reads: Floats) -> pl.DataFrame:
+    """Each type's reads per million."""
+    with np.errstate(invalid="ignore"):
+        per_million = reads * (1e6 / reads.sum(axis=0))
+    return labelled_frame("gene", cohort.problem.genes.gather(cohort.rows), cohort.problem.cell_types, per_million)
+
+
 def answer(
     first: MixtureWeights, final: MixtureWeights | None, division: Division, options: PrismOptions, *notes: Note
 ) -> Fit:
@@ -257,9 +275,7 @@ def answer(
             shares = shares / np.maximum(problem.signature[cohort.rows], 0).sum(axis=0).clip(1e-300)[:, None]
         return np.asarray(shares / shares.sum(axis=0))
 
-    reads = division.type_reads
-    with np.errstate(invalid="ignore"):
-        tables = {"expression": labelled_frame("gene", genes, cell_types, reads * (1e6 / reads.sum(axis=0)))}
+    tables = {"expression": expression_table(cohort, division.type_reads)}
     if len(cohort.state_names) > len(cell_types):
         owners = pl.Series("cell_type", cell_types).gather(cohort.members.argmax(axis=0))
         tables["states"] = labelled_frame("state", cohort.state_names, problem.samples, first.shares)

@@ -1,8 +1,8 @@
 """What a method declares and returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict
@@ -119,6 +119,31 @@ class Fit:
         return replace(self, variant=variant, notes=(*self.notes, info("differs-from-original", sentence)))
 
 
+class Parts(Protocol):
+    """The problems of a table that is too large to hold: the same genes and cell types, each with a few samples."""
+
+    @property
+    def first(self) -> Any: ...
+
+    @property
+    def has_gaps(self) -> bool: ...
+
+    def __iter__(self) -> Iterator[Any]:
+        """Reads the table anew."""
+
+    def fitted(self, solve: Callable[[Any, Any], Fit] | None = None) -> Fit:
+        """The answers of the method, or of `solve`, side by side. Call it once."""
+
+
+# None where the answer for a sample would depend on which others share its part.
+InParts = Callable[[Parts, Any], Fit | None]
+
+
+def one_by_one(parts: Parts, options: Options) -> Fit:
+    """`in_parts` of a method that always fits each sample by itself."""
+    return parts.fitted()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
     name: str
@@ -146,6 +171,8 @@ class Method(Declaration):
     needs_with: Callable[[Any], Needs] | None = None
     # It tests its own fit, so the route does not.
     judges_fit: bool = False
+    # Its answer for a table that is read a few samples at a time.
+    in_parts: InParts | None = None
     # The only genes that it looks at with a reference; None for all.
     genes_used: Callable[[Reference], pl.Series | None] | None = None
 
@@ -174,6 +201,7 @@ def method(
     adapt: Callable[[Reference, Any], Reference] | None = None,
     needs_with: Callable[[Any], Needs] | None = None,
     judges_fit: bool = False,
+    in_parts: InParts | None = None,
     genes_used: Callable[[Reference], pl.Series | None] | None = None,
 ) -> Callable[[Solver], Solver]:
     """Register `solve(problem, options) -> Fit` as a method. The first line of its docstring is its summary.
@@ -189,7 +217,8 @@ def method(
         adapt: Makes its own profiles from a reference and its options, as DWLS does from single cells.
         needs_with: Gives what it needs from its options, where one of them changes that.
         judges_fit: It fails the samples that nothing fits itself.
-        genes_used: Gives the only genes that it looks at with a reference, which spares holding a large table whole.
+        in_parts: Gives its answer from the `Parts` of a large table, which then need not be held whole.
+        genes_used: Gives the only genes that it looks at with a reference, which spares reading a large table twice.
     """
 
     def register(solve: Solver) -> Solver:
@@ -206,6 +235,7 @@ def method(
             adapt=adapt,
             needs_with=needs_with,
             judges_fit=judges_fit,
+            in_parts=in_parts,
             genes_used=genes_used,
         )
         METHODS.declare(solve, name, declared)

@@ -12,6 +12,8 @@ from decomix.methods._prism import (
     cohort_of,
     floored,
     malignant_row,
+    outlying_genes,
+    table_totals,
     weights,
     with_states,
 )
@@ -48,7 +50,7 @@ def bayesprism(problem: ProfileProblem, options: BayesprismOptions) -> Fit:
     Follows the original's two Gibbs samplers with each draw replaced by its expectation. Between them, a type's profile
     is multiplied by exp(gamma), where gamma maximises the likelihood of its reads under a normal prior.
     """
-    cohort = cohort_of(problem)
+    cohort = cohort_of(problem, outlying_genes([problem]))
     scales = _to_reads(cohort)
     y = cohort.y if (scales == 1).all() else cohort.y * scales
     first = weights(cohort.states, y, SCHEDULE, problem.context)
@@ -64,6 +66,7 @@ def bayesprism(problem: ProfileProblem, options: BayesprismOptions) -> Fit:
 
 def _to_reads(cohort: StateCohort) -> Floats:
     """Each sample's factor. The priors weigh as much as a few reads, so they would swamp values in small units."""
-    small = (cohort.totals > 0) & (cohort.totals < LEAST_READS)
+    totals = table_totals(cohort.problem)
+    small = (totals > 0) & (totals < LEAST_READS)
     small[small] = (cohort.y[:, small] % 1 > 0).any(axis=0)
-    return np.asarray(LEAST_READS / np.where(small, cohort.totals, LEAST_READS))
+    return np.asarray(LEAST_READS / np.where(small, totals, LEAST_READS))

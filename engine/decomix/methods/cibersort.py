@@ -5,7 +5,7 @@ from pydantic import Field
 
 from decomix import _core
 from decomix.methods._shares import goodness, unsolved
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.omic import WholeTable
 from decomix.methods.problem import ProfileProblem
 from decomix.model.vocabulary import Floats
@@ -22,6 +22,14 @@ class CibersortOptions(Options):
     )
     permutations: int = Field(0, ge=0, le=100_000, description="Random samples behind the p-value of each fit.")
 
+    @property
+    def use_whole_table(self) -> bool:
+        return self.quantile_normalize or self.absolute or self.permutations > 0
+
+
+def _in_parts(parts: Parts, options: CibersortOptions) -> Fit | None:
+    return None if options.use_whole_table else parts.fitted()
+
 
 @method(
     "cibersort",
@@ -30,6 +38,7 @@ class CibersortOptions(Options):
     options=CibersortOptions,
     published_with="the signature LM22",
     random=True,
+    in_parts=_in_parts,
 )
 def cibersort(problem: ProfileProblem, options: CibersortOptions) -> Fit:
     """Linear nu-support-vector regression on standardised values (Newman 2015).
@@ -39,7 +48,7 @@ def cibersort(problem: ProfileProblem, options: CibersortOptions) -> Fit:
     """
     y = problem.y
     whole = None
-    if options.quantile_normalize or options.absolute or options.permutations:
+    if options.use_whole_table:
         whole = problem.whole_table()
         if options.quantile_normalize:
             whole = replace(whole, values=_core.quantile_normalise(whole.values, problem.context))

@@ -10,7 +10,7 @@ import polars as pl
 from decomix import _core
 from decomix.errors import NotApplicable
 from decomix.methods._shares import SINGLE_CELLS, counted_content, fit_of_shares, unsettled
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import ProfileProblem
 from decomix.model.notes import info
 from decomix.model.reference import Profiles, Reference
@@ -76,7 +76,9 @@ def _with_own_signature(reference: Reference, _options: Options) -> Reference:
     )
 
 
-@method("dwls", needs=Needs(), returns="share", published_with=SINGLE_CELLS, adapt=_with_own_signature)
+@method(
+    "dwls", needs=Needs(), returns="share", published_with=SINGLE_CELLS, adapt=_with_own_signature, in_parts=one_by_one
+)
 def dwls(problem: ProfileProblem, options: Options) -> Fit:
     """Least squares on relative errors, so that rare types and weak markers count (Tsoucas 2019).
 

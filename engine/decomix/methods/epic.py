@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat
 from decomix import _core
 from decomix.errors import InputError, unknown_name
 from decomix.methods._shares import covers_genome, goodness, unsolved
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import ProfileProblem
 from decomix.model.notes import info, warning
 from decomix.model.vocabulary import Floats, Indices
@@ -38,6 +38,7 @@ class EpicOptions(Options):
     options=EpicOptions,
     default_signature={"rna": "TRef"},
     published_with="the signatures TRef and BRef, on RNA",
+    in_parts=one_by_one,
 )
 def epic(problem: ProfileProblem, options: EpicOptions) -> Fit:
     """Weighted least squares that leaves room for unknown cells (Racle 2017).

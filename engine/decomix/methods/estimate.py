@@ -5,7 +5,7 @@ from pydantic import Field
 
 from decomix import _core
 from decomix.methods._shares import unsolved
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import Problem
 from decomix.model.estimates import Withheld
 from decomix.model.notes import warning
@@ -31,6 +31,7 @@ class EstimateOptions(Options):
     returns="score",
     options=EstimateOptions,
     default_signature="estimate",
+    in_parts=one_by_one,
 )
 def estimate(problem: Problem, options: EstimateOptions) -> Fit:
     """Stromal and immune enrichment scores, and tumour purity from their sum (Yoshihara 2013).

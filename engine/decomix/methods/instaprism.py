@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from pydantic import Field
 
@@ -6,14 +8,17 @@ from decomix.methods._prism import (
     Division,
     MixtureWeights,
     PrismOptions,
+    StateCohort,
     answer,
     cohort_of,
+    expression_table,
     malignant_row,
+    outlying_genes,
     weights,
     with_states,
 )
 from decomix.methods._shares import SINGLE_CELLS
-from decomix.methods.base import Fit, Needs, method
+from decomix.methods.base import Fit, Needs, Parts, method
 from decomix.methods.problem import ProfileProblem
 from decomix.model.notes import warning
 from decomix.model.vocabulary import Floats
@@ -35,6 +40,23 @@ class InstaprismOptions(PrismOptions):
     )
 
 
+def _in_parts(parts: Parts, options: InstaprismOptions) -> Fit | None:
+    """The outlying genes and the types' expression are the cohort's, and add up over its parts."""
+    if options.update or options.expression or parts.has_gaps:
+        return None
+    outlying = outlying_genes(parts)
+    reads = []
+
+    def solve(problem: ProfileProblem, options: InstaprismOptions) -> Fit:
+        fit, division = _fitted(cohort_of(problem, outlying), options)
+        reads.append(division.type_reads)
+        return fit
+
+    fit = parts.fitted(solve)
+    expression = expression_table(cohort_of(parts.first, outlying), np.sum(reads, axis=0))
+    return replace(fit, tables={**fit.tables, "expression": expression})
+
+
 @method(
     "instaprism",
     needs=Needs(signature="reference", per_cell=False),
@@ -42,6 +64,7 @@ class InstaprismOptions(PrismOptions):
     options=InstaprismOptions,
     published_with=SINGLE_CELLS,
     adapt=with_states,
+    in_parts=_in_parts,
 )
 def instaprism(problem: ProfileProblem, options: InstaprismOptions) -> Fit:
     """Divides every gene's reads among the states of a single-cell reference (Hu 2024).
@@ -49,7 +72,11 @@ def instaprism(problem: ProfileProblem, options: InstaprismOptions) -> Fit:
     From equal shares, repeats theta_s <- theta_s sum_g (y_g A_gs / sum_t A_gt theta_t) / sum_g y_g a fixed number of
     times. Stopping early shrinks similar states toward equal shares, and is part of the method.
     """
-    cohort = cohort_of(problem)
+    return _fitted(cohort_of(problem, outlying_genes([problem])), options)[0]
+
+
+def _fitted(cohort: StateCohort, options: InstaprismOptions) -> tuple[Fit, Division]:
+    problem = cohort.problem
     steps = options.iterations or max(FEWEST_STEPS, 2 * len(cohort.state_names))
     first = weights(_raised(cohort.states), cohort.y, (steps, 1, 0), problem.context)
     moving = (cohort.members @ first.last_changes > SETTLED).any(axis=0)
@@ -60,7 +87,8 @@ def instaprism(problem: ProfileProblem, options: InstaprismOptions) -> Fit:
         notes.append(warning("fit-unsettled", sentence))
     division = Division(cohort, first.shares)
     malignant = malignant_row(problem, options)
-    return answer(first, _second_pass(division, malignant) if options.update else None, division, options, *notes)
+    final = _second_pass(division, malignant) if options.update else None
+    return answer(first, final, division, options, *notes), division
 
 
 def _raised(profiles: Floats) -> Floats:

@@ -3,7 +3,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from decomix import _core
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.problem import Problem
 
 NEEDS = Needs(signature="markers", scale="log2", ratios=True, undetected=True)
@@ -13,6 +13,13 @@ class McpcounterOptions(Options):
     as_given: bool = Field(False, description="Average the table's values on their own scale, and not logarithms.")
 
 
+def _in_parts(parts: Parts, options: McpcounterOptions) -> Fit | None:
+    """What is added to intensities, and what undetected ones become, depends on the whole cohort."""
+    omic = parts.first.omics[0]
+    has_floor = omic.table.meaning.gaps.value == "undetected" and omic.table.scale != "linear"
+    return None if has_floor or omic.pseudocount not in (None, 1) else parts.fitted()
+
+
 @method(
     "mcpcounter",
     needs=NEEDS,
@@ -20,6 +27,7 @@ class McpcounterOptions(Options):
     options=McpcounterOptions,
     default_signature="mcpcounter",
     needs_with=lambda options: replace(NEEDS, scale="any") if options.as_given else NEEDS,
+    in_parts=_in_parts,
 )
 def mcpcounter(problem: Problem, options: McpcounterOptions) -> Fit:
     """The mean log2 expression of each cell type's observed markers (Becht 2016)."""

@@ -7,7 +7,7 @@ import polars as pl
 from decomix import _core
 from decomix.errors import listing
 from decomix.methods._shares import SINGLE_CELLS, counted_content, fit_of_shares, unsettled
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import ProfileProblem
 from decomix.model.notes import warning
 from decomix.model.reference import Profiles, Reference
@@ -39,7 +39,14 @@ def _basis(reference: Reference, _options: Options) -> Reference:
     )
 
 
-@method("music", needs=Needs(signature="reference"), returns="share", published_with=SINGLE_CELLS, adapt=_basis)
+@method(
+    "music",
+    needs=Needs(signature="reference"),
+    returns="share",
+    published_with=SINGLE_CELLS,
+    adapt=_basis,
+    in_parts=one_by_one,
+)
 def music(problem: ProfileProblem, options: Options) -> Fit:
     """Least squares on all genes, trusting those that vary little between donors (Wang 2019).
 

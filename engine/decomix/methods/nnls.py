@@ -1,10 +1,10 @@
 from decomix import _core
 from decomix.methods._shares import fit_of_shares
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import ProfileProblem
 
 
-@method("nnls", needs=Needs(tpm=True), returns="share")
+@method("nnls", needs=Needs(tpm=True), returns="share", in_parts=one_by_one)
 def nnls(problem: ProfileProblem, options: Options) -> Fit:
     """Non-negative least squares on linear values.
 

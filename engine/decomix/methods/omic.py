@@ -85,6 +85,8 @@ class Omic:
         if self.complete:
             gaps = np.isnan(take_rows(values, rows))
             observed: Flags = np.count_nonzero(gaps[:, ~gaps.all(axis=0)], axis=1) == 0
+        elif self.table.observed is not None:
+            observed = self.table.observed[rows]
         else:
             # Most genes are settled by the first few samples.
             observed = ~np.isnan(values[rows, 0])

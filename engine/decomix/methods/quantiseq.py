@@ -7,7 +7,7 @@ from pydantic import Field
 
 from decomix import _core
 from decomix.methods._shares import WHOLE_GENOME, covers_genome, fit_of_shares, goodness, observed_totals, unsolved
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.problem import ProfileProblem
 from decomix.model.notes import warning
 from decomix.model.table import positions
@@ -30,12 +30,18 @@ class QuantiseqOptions(Options):
     cells: bool = Field(True, description="Correct for the RNA in a cell of each type, where the signature knows it.")
 
 
+def _in_parts(parts: Parts, options: QuantiseqOptions) -> Fit | None:
+    """The other samples say how much a missing gene holds, and what the common distribution of arrays is."""
+    return None if parts.has_gaps or options.platform == "array" else parts.fitted()
+
+
 @method(
     "quantiseq",
     needs=Needs(signature="reference", per_cell=False, tpm=True),
     returns="fraction",
     options=QuantiseqOptions,
     default_signature="TIL10",
+    in_parts=_in_parts,
 )
 def quantiseq(problem: ProfileProblem, options: QuantiseqOptions) -> Fit:
     """Least squares on TPM that leaves room for other cells, corrected for RNA content (Finotello 2019).

@@ -3,15 +3,20 @@ import polars as pl
 
 from decomix import _core
 from decomix.methods._shares import unsolved
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.problem import SetProblem
 from decomix.model.vocabulary import Floats
+
+
+def ssgsea_in_parts(parts: Parts, options: Options) -> Fit:
+    return _of_types(parts.first, parts.fitted(_of_sets))
 
 
 @method(
     "ssgsea",
     needs=Needs(signature="sets", scale="any", ratios=True, min_samples=2, tpm=True, undetected=True),
     returns="score",
+    in_parts=ssgsea_in_parts,
 )
 def ssgsea(problem: SetProblem, options: Options) -> Fit:
     """Single-sample enrichment of each cell type's gene sets among the ranked genes (Barbie 2009).
@@ -19,8 +24,16 @@ def ssgsea(problem: SetProblem, options: Options) -> Fit:
     With ranks R among N genes, a set of m scores sum R^1.25 / sum R^0.25 - (N (N + 1) / 2 - sum R) / (N - m).
     A cell type's score is the mean over its sets.
     """
+    return _of_types(problem, _of_sets(problem, options))
+
+
+def _of_sets(problem: SetProblem, options: Options) -> Fit:
     whole = problem.whole_table()
-    scores = _core.enrichment(whole.values, [whole.rows[each.rows] for each in problem.sets], problem.context)
+    return Fit(_core.enrichment(whole.values, [whole.rows[each.rows] for each in problem.sets], problem.context).T)
+
+
+def _of_types(problem: SetProblem, of_sets: Fit) -> Fit:
+    scores = of_sets.estimates.T
     if len(problem.sets) > len(problem.cell_types):
         scores = _by_type(problem, scores)
     coverage = {

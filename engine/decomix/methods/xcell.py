@@ -7,9 +7,9 @@ from pydantic import Field
 from decomix import _core
 from decomix._core import Context
 from decomix.errors import InputError, NotApplicable, listing, unknown_name
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.problem import SetProblem
-from decomix.methods.ssgsea import ssgsea
+from decomix.methods.ssgsea import ssgsea, ssgsea_in_parts
 from decomix.model.arrays import varies
 from decomix.model.notes import info, warning
 from decomix.model.reference import Reference
@@ -49,6 +49,10 @@ def _with_expected_types(reference: Reference, options: XcellOptions) -> Referen
     return reference.take_types(kept) if kept else reference
 
 
+def _in_parts(parts: Parts, options: XcellOptions) -> Fit:
+    return _calibrated(parts.first, ssgsea_in_parts(parts, options), options)
+
+
 @method(
     "xcell",
     needs=Needs(signature="sets", scale="any", ratios=True, min_samples=3, tpm=True, undetected=True),
@@ -56,6 +60,7 @@ def _with_expected_types(reference: Reference, options: XcellOptions) -> Referen
     options=XcellOptions,
     default_signature="xcell",
     adapt=_with_expected_types,
+    in_parts=_in_parts,
 )
 def xcell(problem: SetProblem, options: XcellOptions) -> Fit:
     """Enrichment scores, calibrated within the cohort and corrected for spillover (Aran 2017).
@@ -64,7 +69,10 @@ def xcell(problem: SetProblem, options: XcellOptions) -> Fit:
     spillover matrix follows. A signature without a calibration gets Decomprolute's variant: V2 = V3 = 1 and
     equal spillover between all types.
     """
-    fit = ssgsea(problem, Options())
+    return _calibrated(problem, ssgsea(problem, options), options)
+
+
+def _calibrated(problem: SetProblem, fit: Fit, options: XcellOptions) -> Fit:
     count = len(problem.cell_types)
     if not varies(fit.estimates, rounding=0).any():
         source = problem.omics[0].table.source

@@ -139,6 +139,11 @@ class Reference:
         profiled = [profiles.genes for profiles in (self.matrix, self.anchors) if profiles is not None]
         return pl.concat([*profiled, *listed]).unique(maintain_order=True).alias("gene")
 
+    @property
+    def names(self) -> pl.Series:
+        """`genes`, and the other names under which a table may have them."""
+        return self.genes if self.aliases is None else pl.concat([self.genes, self.aliases["alias"]])
+
     @cached_property
     def tree(self) -> CellTree:
         """The cell-type tree for its labels. Each of its `states` lies beneath its type, as `monocyte` may beneath

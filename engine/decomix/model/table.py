@@ -56,6 +56,8 @@ class Table:
     # Its plexes need no more bridging; and the record of it, if decomix did that.
     bridged: bool = False
     bridging: Bridging | None = None
+    # The genes with a value in any sample of the cohort, where this table holds only some of its samples.
+    observed: Flags | None = None
 
     def __repr__(self) -> str:
         size = f"{len(self.genes):,} genes x {len(self.samples):,} samples"
@@ -113,7 +115,9 @@ class Table:
         pool = None if self.pool is None else self.pool[rows]
         native = None if self.native_genes is None else self.native_genes.gather(rows)
         values = (_moved_up if in_place else take_rows)(self.values, rows)
-        return replace(self, genes=self.genes.gather(rows), values=values, pool=pool, native_genes=native)
+        observed = None if self.observed is None else self.observed[rows]
+        genes = self.genes.gather(rows)
+        return replace(self, genes=genes, values=values, pool=pool, native_genes=native, observed=observed)
 
     def drop_genes(self, rows: Indices) -> "Table":
         return self.take_genes(np.delete(np.arange(len(self.genes)), rows))

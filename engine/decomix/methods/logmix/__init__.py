@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from decomix.errors import NotApplicable
-from decomix.methods.base import Fit, Needs, Options, method
+from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.logmix.calibration import Guide, calibrated, guide_for
 from decomix.methods.logmix.checks import BLANK, fluid_samples
 from decomix.methods.logmix.components import OTHER
@@ -47,7 +47,12 @@ def genes_used(reference: Reference) -> pl.Series | None:
     if reference.states is None:
         return None
     fluids = pl.Series(reference.states.of_assay("protein").fluids, dtype=pl.String)
-    return pl.concat([reference.genes, fluids, *([] if reference.aliases is None else [reference.aliases["alias"]])])
+    return pl.concat([reference.names, fluids])
+
+
+def _in_parts(parts: Parts, options: LogmixOptions) -> Fit | None:
+    """With abundances and a trained reference, each sample stands on its own."""
+    return None if parts.first.omics[0].ratios or parts.first.reference.states is None else parts.fitted()
 
 
 @method(
@@ -57,6 +62,7 @@ def genes_used(reference: Reference) -> pl.Series | None:
     options=LogmixOptions,
     judges_fit=True,
     genes_used=genes_used,
+    in_parts=_in_parts,
 )
 def logmix(problem: Problem, options: LogmixOptions) -> Fit:
     """The default: linear mixing of cell states, with multiplicative and heavy-tailed error.
