@@ -204,9 +204,40 @@ def test_scaled_abundances_lose_their_pools_and_empty_channels_but_are_not_bridg
     assert "not-bridged" in codes(table)
 
 
-def test_pools_without_plexes_are_pointed_out():
-    plain = frame(made()[0], lambda plex, at: f"Pool_{plex}" if at == 9 else f"t{plex}{at}", without=[10])
-    assert "plexes-unknown" in codes(load_table(plain, assay="protein"))
+def renamed(effect=0.8, *, gaps, without=(9, 10)):
+    """A table whose names hide its plexes, in each of which some proteins may be missing; and its true values."""
+    logs, truth = made(effect)
+    for (plex, _), column in logs.items():
+        column[PLEXES.index(plex) :: 9] += np.nan if gaps else 0
+    return frame(logs, lambda plex, at: f"Pool_{plex}" if at == 9 else f"t{plex}{at}", without=without), truth
+
+
+def test_a_column_of_runs_that_the_gaps_follow_holds_the_plexes():
+    plain, truth = renamed(gaps=True)
+    table = load_table(plain, assay="protein", sample_sheet=sheet("t{0}{1}", 8, set=lambda plex, _: plex))
+    assert "plexes-guessed" in codes(table)
+    whole = np.flatnonzero(~np.isnan(table.values).any(axis=1))
+    assert left_of_the_plexes(table.take_genes(whole), truth[whole]) < 0.25
+
+
+@pytest.mark.parametrize(
+    ("shape", "columns", "sign"),
+    [
+        ({"gaps": True}, {}, "lack the same proteins"),
+        ({"gaps": True}, {"arm": lambda plex, _: plex}, "lack the same proteins"),
+        ({"gaps": False}, {"set": lambda plex, _: plex}, "column 'set'"),
+        ({"gaps": False, "without": [10]}, {}, "named like pools"),
+    ],
+)
+def test_plexes_that_nothing_names_are_asked_about_unless_they_agree(shape, columns, sign):
+    options = {"assay": "protein", "sample_sheet": sheet("t{0}{1}", 8, **columns) if columns else None}
+    plain, _ = renamed(**shape)
+    with pytest.raises(InputError, match=f"{sign}.*--plex.*--bridge none"):
+        load_table(plain, **options)
+    assert load_table(plain, bridge="none", **options).bridging is None
+    agreeing = load_table(renamed(0, **shape)[0], **options)
+    assert agreeing.bridging is None
+    assert "plex" not in agreeing.sample_sheet
 
 
 def test_without_a_pool_the_means_serve_unless_the_plexes_follow_the_groups():

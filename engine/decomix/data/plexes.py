@@ -13,6 +13,7 @@ from decomix.errors import InputError, Question, listing
 from decomix.inference import plexes as shown
 from decomix.inference.annotations import annotation
 from decomix.inference.sample_names import without_quantity
+from decomix.inference.unstated_plexes import unstated_plexes
 from decomix.model.arrays import logarithms
 from decomix.model.notes import guess, warning
 from decomix.model.options import TableOptions
@@ -32,6 +33,9 @@ def across_plexes(table: Table, own: pl.DataFrame, options: TableOptions) -> Tab
             raise InputError(f"{table.source}: `plex` and `bridge` are for isobaric proteomes, and this is RNA")
         return table
     table, channels = _with_plexes(table, own, options.plex)
+    if channels is None and options.bridge != "none" and (column := unstated_plexes(table)):
+        said = f"Took the TMT plexes from the column {column!r}, since the gaps follow it; `plex` overrides that."
+        table, channels = _with_plexes(table.noting(guess("plexes-guessed", said)), own, column)
     if channels is None:
         if options.bridge not in (None, "none") and table.holds_abundances and not table.bridged:
             raise Question(
@@ -39,7 +43,7 @@ def across_plexes(table: Table, own: pl.DataFrame, options: TableOptions) -> Tab
                 "name the sample sheet's column that holds them with `plex` (--plex COLUMN)",
                 "plex",
             )
-        return _noting_pools(table) if options.bridge in (None, "none") else _left_alone(table)
+        return table if options.bridge in (None, "none") else _left_alone(table)
     logs = logarithms(table.values) if table.scale == "linear" else table.values
     members = _members(table)
     labels = shown.as_labels(channels)
@@ -75,17 +79,6 @@ def across_plexes(table: Table, own: pl.DataFrame, options: TableOptions) -> Tab
     elif len(members) > 1 and (scaled or options.plex or options.bridge) and options.bridge != "none":
         table = _left_alone(table)
     return replace(_without(table, pools, "pools-dropped", "pooled channel"), bridged=table.bridged or len(members) > 1)
-
-
-def _noting_pools(table: Table) -> Table:
-    """Without plexes they stay, since label-free studies have pools too."""
-    if table.assay != "protein" or table.bridged or not table.holds_abundances:
-        return table
-    pools = shown.called_pools(table.sample_sheet.select("sample"), [np.arange(len(table.samples))])
-    if pools.sum() < 2:
-        return table
-    said = f"{_names(table, pools)} are named like pools. If the table is of TMT plexes, name those with `plex`."
-    return table.noting(warning("plexes-unknown", said))
 
 
 def _left_alone(table: Table) -> Table:

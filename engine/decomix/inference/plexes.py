@@ -62,8 +62,18 @@ _NOT_POOLED = 0.8
 _LEFT_BY_BRIDGING = 0.25
 _SHARE_LEFT = 0.2
 _MOST_GROUPS = 8
+# The share of their gaps that two channels of a plex have in common.
+SAME_GAPS = 0.9
 # The share of the groups' variation that the plexes explain (Cramér's V squared), where they follow the groups.
 _FOLLOWING = 0.25
+
+
+def shared_gaps(gaps: Flags) -> Floats:
+    """Samples x samples: of the genes that either lacks, the share that both do."""
+    flags = gaps.astype(np.float32)
+    shared = flags.T @ flags
+    own = flags.sum(axis=0)
+    return np.asarray(shared / np.maximum(own[:, None] + own - shared, 1))
 
 
 def plexes_in_names(samples: Sequence[str]) -> pl.DataFrame | None:
@@ -90,7 +100,7 @@ def plex_column(sheet: pl.DataFrame) -> str | None:
     labels = sheet[channel].cast(pl.String).drop_nulls()
     if not labels.str.contains(_LABEL).all() or labels.is_unique().all():
         return None
-    for name in filter(_describes_the_run, sheet.columns):
+    for name in filter(describes_the_run, sheet.columns):
         places = sheet.select(sheet[name].alias("plex"), sheet[channel].alias("channel")).drop_nulls()
         if places.is_unique().all() and 0 < 4 * places["plex"].n_unique() <= len(places):
             return name
@@ -128,16 +138,12 @@ def samples_by_channel(own: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.Se
     samples = dict(zip(zip(plexes, ours, strict=True), own["sample"], strict=True))
     for column in sorted(by_title.values(), key=lambda column: not _PLEX_COLUMN.fullmatch(key(column.name))):
         found = pl.Series([samples.get((key(plex or ""), at)) for plex, at in zip(column, theirs, strict=True)])
-        if (
-            _describes_the_run(column.name)
-            and 2 * found.count() > len(samples)
-            and found.drop_nulls().is_unique().all()
-        ):
+        if describes_the_run(column.name) and 2 * found.count() > len(samples) and found.drop_nulls().is_unique().all():
             return found.alias(BY_CHANNEL)
     return None
 
 
-def _describes_the_run(title: str) -> bool:
+def describes_the_run(title: str) -> bool:
     said = words(title)
     return any(map(_TECHNICAL.fullmatch, said)) and _BIOLOGICAL.isdisjoint(said)
 
@@ -255,16 +261,25 @@ def variance_between(means: Floats) -> float:
     return float(np.median(np.nansum(deviations**2, axis=1) / freedom / (1 - 2 / (9 * freedom)) ** 3))
 
 
+def variance_parts(logs: Floats, members: Sequence[Indices]) -> tuple[float, float]:
+    """The typical protein's variance between the plexes, beyond chance, and within them. NaN with too few values."""
+    means, counts = plex_means(logs, members)
+    between = variance_between(means)
+    within = variance_within(logs, members)
+    if np.isnan(between) or np.isnan(within).all():
+        return np.nan, np.nan
+    typical = float(np.nanmedian(within))
+    return between - typical * float(np.mean(1 / counts[counts > 0])), typical
+
+
 def look_bridged(logs: Floats, samples: Sequence[Indices], pools: Sequence[Indices]) -> bool:
     """Whether the pools agree between the plexes, or the samples differ no more than bridging would leave them."""
-    means, counts = plex_means(logs, samples)
-    between = variance_between(means)
-    within = variance_within(logs, samples)
-    if np.isnan(between) or np.isnan(within).all():
+    excess, typical = variance_parts(logs, samples)
+    if np.isnan(excess):
         return False
-    typical = float(np.nanmedian(within))
-    excess = between - typical * float(np.mean(1 / counts[counts > 0]))
     if all(map(len, pools)):
+        means = plex_means(logs, samples)[0]
+        between = variance_between(means)
         # If the plexes' effects are there, the pools and the samples share them.
         pooled = plex_means(logs, pools)[0]
         of_pools = variance_between(pooled)
@@ -284,7 +299,7 @@ def followed_column(sheet: pl.DataFrame, plexes: Indices) -> str | None:
         groups, codes = np.unique(labels.drop_nulls().to_numpy(), return_inverse=True)
         present, own = np.unique(plexes[given], return_inverse=True)
         few = 2 <= len(groups) <= min(max(_MOST_GROUPS, len(present)), given.sum() / 3)
-        technical = _describes_the_run(column.name) and not names_a_control(labels)
+        technical = describes_the_run(column.name) and not names_a_control(labels)
         # A patient's samples are often put in one plex on purpose.
         exempt = technical or (names_patients(column.name) and len(groups) > 2)
         if few and len(present) > 1 and given.mean() >= 0.5 and not exempt:

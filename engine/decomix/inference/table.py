@@ -9,6 +9,7 @@ import numpy as np
 from decomix._core import extremes
 from decomix.errors import InputError, Question
 from decomix.inference.columns import without_stray_columns
+from decomix.inference.plexes import SAME_GAPS, shared_gaps
 from decomix.inference.scale import are_logged_counts, infer_scale, piles_up_at_its_lowest, typical
 from decomix.inference.summary import Summary, summarise
 from decomix.model.arrays import correlation, logarithms
@@ -320,9 +321,6 @@ def _below_detection(values: Floats, linear: bool) -> bool:
 
 def _by_plex(gaps: Flags) -> bool:
     """Whether most samples have a twin with nearly the same gaps. Replicates of label-free runs differ far more."""
-    flags = gaps.astype(np.float32)
-    shared = flags.T @ flags
-    own = flags.sum(axis=0)
-    alike = shared / np.maximum(own[:, None] + own - shared, 1)
+    alike = shared_gaps(gaps)
     np.fill_diagonal(alike, 0)
-    return bool(np.median(alike.max(axis=1)[own > 0]) > 0.9)
+    return bool(np.median(alike.max(axis=1)[gaps.any(axis=0)]) > SAME_GAPS)
