@@ -1,6 +1,6 @@
 """Checks that an estimate comes from its own cells' signal. None needs a known composition.
 
-Tables are linear, with genes in rows. The tests run these on simulated tumours, and accuracy.py on real ones.
+Tables are linear, with genes in rows. The tests run these on simulated tumours, and held_out.py on real ones.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,5 @@
-"""Real tumours in made-up TMT plexes. `--write` puts the table in docs/how-to/platforms.md."""
+"""Real tumours in made-up TMT plexes, and what bridging leaves of the plexes."""
 
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +8,12 @@ import polars as pl
 import decomix
 from decomix.model.table import Table, observed_mean, positions
 from harness import shared
-from pages import markdown, rewrite
 
 # In log2: each protein's effect in each plex, and the noise of each channel.
 PLEX_EFFECT = 0.8
 NOISE = 0.15
 PER_PLEX = 8
 PLANTED = 200
-DRAWS = 3
 IDEAL = "(no plex effects)"
 
 
@@ -108,22 +105,3 @@ def measured(table: Table, way: str, seed: int) -> tuple[float, int, float, floa
     false = int((tested(made(), bridge, "plex")["q"] < 0.05).sum())
     unmixed = None if way == "means" else effect_kept(group_by_plex=True)
     return replicate_range(made(), bridge), false, effect_kept(group_by_plex=False), unmixed
-
-
-def bridging() -> str:
-    rows = []
-    for label, table in tumours().items():
-        for way in ("nothing", "pools", "means", IDEAL):
-            ranges, false, mixed, unmixed = zip(*(measured(table, way, seed) for seed in range(DRAWS)), strict=True)
-            kept = "stops" if way == "means" else np.mean(unmixed)
-            worst = "a replicate has no estimate" if np.isnan(ranges).any() else max(ranges)
-            rows.append((label, way, worst, max(false), np.mean(mixed), kept))
-    header = "Tumours | Bridged by | Range of the replicate's purity | Genes that differ by plex"
-    return markdown(f"{header} | Effect, groups mixed | Effect, a group a plex", rows)
-
-
-if __name__ == "__main__":
-    tables = {"bridging": bridging()}
-    print(*tables.values())
-    if "--write" in sys.argv:
-        rewrite("how-to/platforms.md", tables)

@@ -1,30 +1,17 @@
-"""False findings in designs where nothing differs, and power in plain ones, all drawn from real cohorts.
+"""Cohorts in which it is known what differs: draws from real tumours, made-up tumours, and mixtures of single cells."""
 
-    python benchmarks/null_designs.py [--release CHECKOUT] [--draws N] [--seed N] [--write] [DESIGN ...]
-
-With --release, the same draws are also analysed by the release in that checkout. With --write, the tables go into
-docs/science/analysis.md. The tests were built on other seeds than the default, which the page reports.
-"""
-
-import argparse
-import json
-import os
-import subprocess
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import decomix
+from decomix.model.table import Table
+from decomix.model.tree import CellTree
 from harness import shared
-from pages import markdown, rewrite
 
-FDR = 0.05
-MANY_GENES = 10
 Random = np.random.Generator
 COHORTS = {
     "colorectal": ("tcga_colorectal/expression.tsv.gz", "rna", "linear"),
@@ -35,10 +22,17 @@ COHORTS = {
     "endometrial": ("cptac_ucec/protein_log2ratio.tsv.gz", "protein", "log2-ratio"),
     "sorted": ("linsley2014_sorted/expression.tsv.gz", "rna", "linear"),
 }
+# The logarithm of a lineage's factor in the inflamed group.
+INFLAMED = {"T cell": 0.8, "B lineage": 0.6, "myeloid cell": 0.5, "stromal cell": -0.4}
+# The mean parts of Kim's cell types in a mixture.
+KIM = {
+    "Malignant": 0.6, "Fibroblast": 0.1, "Endothelial": 0.04, "Macrophage": 0.08, "Dendritic": 0.02, "Mast": 0.01,
+    "B": 0.02, "Plasma": 0.03, "CD4 T": 0.04, "CD8 T": 0.04, "NK": 0.02,
+}  # fmt: skip
 
 
 @cache
-def table_of(name: str) -> "decomix.Table":
+def table_of(name: str) -> Table:
     path, assay, scale = COHORTS[name]
     return decomix.load_table(shared(f"data/{path}"), assay=assay, scale=scale)
 
@@ -65,7 +59,6 @@ class Draw:
     change: Callable[[np.ndarray], np.ndarray] | None = None
     # The whole of `analyze`, which alone can estimate again.
     whole: bool = False
-    options: dict[str, str] = field(default_factory=dict)
 
     def results(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The tests of the cell types and of the genes."""
@@ -85,8 +78,8 @@ class Draw:
                 analysis = decomix.analyze(table, by="arm")
                 return analysis.groups.table, analysis.differential.table
             estimates = decomix.deconvolve(table)
-        groups = decomix.compare_groups(estimates, "arm", **self.options)
-        return groups.table, decomix.differential_expression(estimates, table, "arm", **self.options).table
+        groups = decomix.compare_groups(estimates, "arm")
+        return groups.table, decomix.differential_expression(estimates, table, "arm").table
 
 
 def two_arms(cohort: str, random: Random, first: int, second: int) -> Draw:
@@ -222,98 +215,80 @@ POWERS = {
 }
 
 
-def found(values: pl.Series) -> int:
-    return int((values < FDR).sum())
+def with_monocytes(random: Random) -> Draw:
+    """Half of the tumours get 8% monocyte RNA."""
+
+    def change(values: np.ndarray) -> np.ndarray:
+        for column in range(75):
+            added = sorted_cells("Monocytes", random)
+            values[:, column] = 0.92 * values[:, column] + 0.08 * added / added.sum() * np.nansum(values[:, column])
+        return values
+
+    return replace(two_arms("colorectal", random, 75, 75), change=change)
 
 
-def measure(name: str, draws: int, seed: int) -> list[float]:
-    from scipy.stats import false_discovery_control
-
-    counts = []
-    for turn in range(draws if name in NULLS else draws // 2):
-        random = np.random.default_rng([seed, turn])
-        try:
-            types, genes = (NULLS | POWERS)[name][1](random).results()
-        except decomix.NotApplicable:
-            continue
-        plain = types["model_p" if "model_p" in types.columns else "p"].drop_nulls()
-        shares = [found(types["q"]) / types["q"].count(), (false_discovery_control(plain) < FDR).mean()]
-        counts.append([*shares, found(genes["q"]), found(genes["adjusted_q"])])
-    types, plain, genes, adjusted = np.array(counts).T
-    if name in NULLS:
-        return [(types > 0).mean(), (genes > MANY_GENES).mean(), (adjusted > MANY_GENES).mean(), len(counts)]
-    return [types.mean(), plain.mean(), genes.mean(), adjusted.mean(), len(counts)]
+@dataclass
+class MadeUp:
+    table: Table
+    # The genes that double within one cell type.
+    doubled: np.ndarray
 
 
-def monocytes(draws: int, seed: int) -> list[float]:
-    """The genes that are placed in tumour cells or fibroblasts, where half of the tumours got 8% monocyte RNA."""
-    counts = []
-    for turn in range(max(draws // 10, 1)):
-        random = np.random.default_rng([seed, turn])
-
-        def change(values: np.ndarray, random: Random = random) -> np.ndarray:
-            for column in range(75):
-                added = sorted_cells("Monocytes", random)
-                values[:, column] = 0.92 * values[:, column] + 0.08 * added / added.sum() * np.nansum(values[:, column])
-            return values
-
-        genes = replace(two_arms("colorectal", random, 75, 75), change=change).results()[1]
-        wrong = genes["cell_type"].str.contains("tumour|fibroblast").sum()
-        counts.append([wrong, found(genes["q"]), found(genes["adjusted_q"]), genes["cell_type"].count()])
-    return [max(each[0] for each in counts), *np.mean(counts, axis=0)]
-
-
-def beside(new: str, old: str | None) -> str:
-    return new if old is None else f"{new} ({old})"
-
-
-def tables(now: dict[str, list[float]], then: dict[str, list[float]]) -> dict[str, str]:
-    def cell(name: str, index: int, form: str) -> str:
-        return beside(format(now[name][index], form), format(then[name][index], form) if then else None)
-
-    nulls = [[NULLS[name][0], *(cell(name, index, ".0%") for index in range(3))] for name in now if name in NULLS]
-    powers = [
-        [POWERS[name][0], cell(name, 0, ".0%"), f"{now[name][1]:.0%}", cell(name, 2, ",.0f"), cell(name, 3, ",.0f")]
-        for name in now
-        if name in POWERS
-    ]
-    made = {
-        "nulls": markdown("Design | Any cell type | Over 10 genes | Over 10 genes, adjusted", nulls),
-        "power": markdown("Design | Types found | The same by `model_p` | Genes found | After adjusting", powers),
+def made_up(samples: int, genes: int, seed: int, within: str | None) -> MadeUp:
+    """The tumour signature's genes and made-up further ones, with 25% noise and a tumour that varies by 30%."""
+    random = np.random.default_rng(seed)
+    reference = decomix.load_signature("tumour")
+    tree = CellTree()
+    types = reference.cell_types
+    known = [each for each in (reference.matrix, reference.anchors) if each]
+    names = pl.concat(each.genes for each in known).to_list()
+    more = genes - len(names)
+    further = random.lognormal(3, 1.5, (more, 1)) * random.lognormal(0, 0.8, (more, len(types)))
+    means = np.vstack([*(each.means for each in known), further]) + 0.5
+    lineages = [tree.lineage(name) for name in types]
+    typical = np.array(
+        [0.6 if "tumour" in own else 0.1 if own[0] in ("fibroblast", "macrophage") else 0.02 for own in lineages]
+    )
+    shift = np.array([sum(INFLAMED.get(node, 0) for node in own) for own in lineages])
+    inflamed = np.arange(samples) % 2
+    parts = typical[:, None] * np.exp(random.normal(0, 0.5, (len(types), samples)) + np.outer(shift, inflamed))
+    parts /= parts.sum(axis=0)
+    tumour = typical.argmax()
+    doubled = np.zeros(genes, bool)
+    bulk = means @ parts + np.outer(means[:, tumour], parts[tumour]) * (random.lognormal(0, 0.3, (genes, samples)) - 1)
+    if within:
+        own = types.index(within)
+        made = means * parts.mean(axis=1)
+        mostly = np.flatnonzero(made[:, own] > made.sum(axis=1) / 2)
+        doubled[random.choice(mostly, min(200, len(mostly) // 3), replace=False)] = True
+        bulk[doubled] += np.outer(means[doubled, own], parts[own] * inflamed)
+    bulk *= random.lognormal(0, 0.25, bulk.shape)
+    sheet = {
+        "sample": [f"T{index:04}" for index in range(samples)],
+        "group": np.array(["cold", "inflamed"])[inflamed],
     }
-    if "monocytes" in now:
-        header = "Genes that differ | After adjusting | Placed in a type | In tumour cells or fibroblasts, at worst"
-        made["monocytes"] = markdown(header, [[cell("monocytes", index, ",.0f") for index in (2, 3, 4, 0)]])
-    return made
+    every = pl.Series("gene", [*names, *(f"MADEUP{index}" for index in range(more))])
+    annotations = pl.DataFrame(sheet).cast(pl.String)
+    return MadeUp(
+        Table("made up", every, tuple(sheet["sample"]), bulk, "rna", "linear", annotations=annotations), doubled
+    )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("designs", nargs="*", default=[*NULLS, *POWERS, "monocytes"])
-    parser.add_argument("--release", type=Path)
-    parser.add_argument("--draws", type=int, default=40)
-    parser.add_argument("--seed", type=int, default=2)
-    parser.add_argument("--write", action="store_true")
-    parser.add_argument("--json", action="store_true", help="Print the bare numbers.")
-    asked = parser.parse_args()
-    release = None
-    if asked.release:
-        command = [sys.executable, __file__, "--json", f"--draws={asked.draws}", f"--seed={asked.seed}", *asked.designs]
-        environment = os.environ | {"PYTHONPATH": str(asked.release / "engine")}
-        release = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
-    now = {}
-    for name in asked.designs:
-        measured = monocytes(asked.draws, asked.seed) if name == "monocytes" else measure(name, asked.draws, asked.seed)
-        now[name] = list(map(float, measured))
-        print(Path(decomix.__file__).parents[2].name, name, np.round(measured, 2).tolist(), file=sys.stderr, flush=True)
-    if asked.json:
-        print(json.dumps(now))
-        return
-    made = tables(now, json.loads(release.communicate()[0]) if release else {})
-    print("\n\n".join(made.values()))
-    if asked.write:
-        rewrite("science/analysis.md", made)
-
-
-if __name__ == "__main__":
-    main()
+def pseudobulks(sums: pl.DataFrame, each: int, seed: int) -> tuple[Table, np.ndarray]:
+    """Each specimen's malignant cells with its own other cells, or another's where it has none, and the truth."""
+    random = np.random.default_rng(seed)
+    bulks = []
+    truths = []
+    for specimen in [name.split("|")[0] for name in sums.columns if name.endswith("|Malignant")] * each:
+        columns = [
+            own
+            if (own := f"{specimen}|{kind}") in sums.columns
+            else random.choice([name for name in sums.columns if name.endswith(f"|{kind}")])
+            for kind in KIM
+        ]
+        cells = sums.select(columns).to_numpy()
+        cells = cells / cells.sum(axis=0) * 1e6
+        bulks.append(cells @ random.dirichlet(10 * np.array(list(KIM.values())) + 0.2))
+        truths.append(cells[:, 0])
+    samples = tuple(f"S{index}" for index in range(len(bulks)))
+    return Table("pseudobulks", sums["gene"], samples, np.array(bulks).T, "rna", "linear"), np.array(truths).T
