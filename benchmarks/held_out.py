@@ -1,4 +1,4 @@
-"""Every method on the real cohorts, where logmix has a signature that was trained without the patients it is scored on."""
+"""Every method on the real cohorts. The signature of logmix is trained without the patients on whom it is scored."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
