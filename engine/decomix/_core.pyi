@@ -89,6 +89,11 @@ def mix(profiles: Floats, labels: Indices, fractions: Floats, seed: int, context
 def logmix(y: Floats, starts: Floats, model: object, priors: object, context: Context) -> dict[str, Floats]:
     """The fields of `methods.logmix.model.Posterior`, with the samples as the last axis."""
 
+def gene_mixture(
+    logs: Floats, relative: Floats, expected: Floats, weight: float, context: Context
+) -> dict[str, Floats]:
+    """The fields of `analysis.mixture.GeneMixture`, with the genes as the last axis and the covariance flat."""
+
 def bayesdebulk(
     context: Context,
     y: Floats,

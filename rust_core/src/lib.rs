@@ -11,6 +11,7 @@ pub mod dwls;
 pub mod epic;
 pub mod estimate;
 pub mod extremes;
+pub mod gene_mixture;
 pub mod gene_sets;
 pub mod gibbs;
 pub mod goodness;

@@ -13,13 +13,13 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from decomix.analysis.linear import batches
+from decomix._core import gene_mixture
 from decomix.errors import NotApplicable
 from decomix.estimates import Estimates
 from decomix.model.composition import FLOOR
 from decomix.model.tree import REMAINDER
 from decomix.model.vocabulary import Flags, Floats, Indices
-from decomix.threads import in_parallel
+from decomix.threads import current_context
 
 # w, for a gene that may be anything, and for one that is much as expected.
 LOOSE = 3.0
@@ -28,9 +28,6 @@ TIGHT = 60.0
 LEAST_SHARE = 0.1
 # The part of a reference's shares that is given to all types alike, so that none is ruled out.
 _DOUBT = 0.05
-_MOST_STEPS = 40
-# Of any type's share of the gene, in one step.
-_SETTLED = 0.004
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,69 +139,6 @@ def fit_mixture(logs: Floats, parts: Floats, profiles: Floats | None = None, wei
         unknown = np.isnan(profiles[genes]) * alike
         known = made[genes] / made[genes].sum(axis=1, keepdims=True) * (1 - unknown.sum(axis=1, keepdims=True))
         prior[genes] = (1 - _DOUBT) * (known + unknown) + _DOUBT * alike
-    fits = in_parallel(
-        lambda rows: _fit(logs[rows], relative, prior[rows], weight), batches(len(logs), logs.shape[1] // 2 + 100)
-    )
-    return GeneMixture(relative, *map(np.concatenate, zip(*fits, strict=True)))
-
-
-def _fit(logs: Floats, relative: Floats, prior: Floats, weight: float) -> tuple[Floats, ...]:
-    """Gauss-Newton steps, until each gene has settled. Single precision is ample over the samples."""
-    gaps = np.isnan(logs)
-    types = len(relative)
-    counts = np.maximum((~gaps).sum(axis=1), 1)
-    level = np.where(gaps, 0, logs).sum(axis=1) / counts
-    y = np.where(gaps, 0, (logs - level[:, None]) * np.log(2)).astype(np.float32)
-    seen = (~gaps).astype(np.float32)
-    u = relative.astype(np.float32)
-    pairs = np.ascontiguousarray((u[:, None] * u).reshape(types**2, -1).T)
-    b = prior.copy()
-    diagonal = np.arange(types)
-    curvature = np.empty((len(y), types, types))
-    squares = np.empty(len(y))
-    # So that a few samples, which many types can fit exactly, do not pass for a gene without noise.
-    total = np.einsum("gs,gs->g", y, y) / counts
-    moving = np.arange(len(y))
-    for _ in range(_MOST_STEPS):
-        now = b[moving]
-        inverse = seen[moving]
-        expected = now.astype(np.float32) @ u
-        residuals = (y[moving] - np.log(expected)) * inverse
-        inverse /= expected
-        squares[moving] = np.einsum("gs,gs->g", residuals, residuals)
-        noise = (squares[moving] + 2 * total[moving]) / counts[moving] + 1e-4
-        size = now.sum(axis=1, keepdims=True)
-        surprise = np.log(now / size / prior[moving])
-        slope = (residuals * inverse) @ u.T / noise[:, None]
-        slope -= weight / size * (surprise - (now / size * surprise).sum(axis=1, keepdims=True))
-        bend = curvature[moving] = (inverse**2 @ pairs).reshape(-1, types, types) / noise[:, None, None]
-        bend[:, diagonal, diagonal] += weight / (now * size)
-        # The prior is flat along the gene's overall level. A little curvature is left there, for genes with no values.
-        bend -= ((weight - LOOSE) / size**2)[:, :, None]
-        step = _step(bend, slope, now)
-        b[moving] = now + step
-        moving = moving[np.abs(step / size).max(axis=1) > _SETTLED]
-        if not moving.size:
-            break
-    # Near zero the prior is steep, which is no sign that the data know a contribution well.
-    size = b.sum(axis=1, keepdims=True)
-    stiffness = weight / (np.maximum(b, prior * size) * size)
-    bend = curvature.copy()
-    bend[:, diagonal, diagonal] += stiffness
-    covariance = np.linalg.inv(bend).astype(float)
-    free = (covariance * curvature).sum(axis=(1, 2))
-    foresight = -counts / 2 * np.log((squares + 1e-9) / np.maximum(counts - np.maximum(free, 1), 0.5) ** 2)
-    return b, covariance, level * np.log(2), free - 1, foresight
-
-
-def _step(bend: Floats, slope: Floats, now: Floats) -> Floats:
-    """Newton's step, solved again with the contributions that it would take below zero held at a tenth."""
-    step = np.linalg.solve(bend, slope[:, :, None])[:, :, 0]
-    held = step < -0.9 * now
-    if (genes := np.flatnonzero(held.any(axis=1))).size:
-        stiff = bend[genes]
-        diagonal = np.arange(now.shape[1])
-        pull = 1e6 * stiff[:, diagonal, diagonal] * held[genes]
-        stiff[:, diagonal, diagonal] += pull
-        step[genes] = np.linalg.solve(stiff, (slope[genes] - 0.9 * now[genes] * pull)[:, :, None])[:, :, 0]
-    return np.asarray(np.maximum(step, np.maximum(-0.9 * now, 1e-9 - now)))
+    fit = gene_mixture(logs, relative, prior, weight, current_context())
+    covariance = fit.pop("covariance").T.reshape(len(logs), len(parts), len(parts))
+    return GeneMixture(relative, fit.pop("contributions").T, covariance, **fit)

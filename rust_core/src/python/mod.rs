@@ -1,5 +1,6 @@
 //! The `decomix._core` module: whole arrays in, whole arrays out.
 
+mod analysis;
 mod arrays;
 mod cells;
 mod context;
@@ -17,6 +18,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<context::Context>()?;
+    analysis::register(module)?;
     cells::register(module)?;
     delimited::register(module)?;
     fits::register(module)?;
