@@ -14,6 +14,7 @@ from decomix.analysis.depth import Equalise, at_equal_depth
 from decomix.analysis.design import Design, comparison_of
 from decomix.analysis.linear import LinearFit, q_values
 from decomix.analysis.options import DesignOptions
+from decomix.analysis.ranks import ranks_of
 from decomix.analysis.relatives import down_the_tree
 from decomix.analysis.sentences import Citations
 from decomix.analysis.unfitted import with_sensitivity
@@ -108,14 +109,12 @@ def _spearmans(values: Floats, doubts: Floats, design: Design) -> Floats:
 
 
 def _spearman(values: Floats, doubt: float, design: Design) -> tuple[float, float, float]:
-    from scipy.stats import rankdata
-
     if not varies(values, beyond=CONSTANT):
         return np.nan, np.nan, np.nan
     known = ~np.isnan(values)
 
     def ranks(of: Floats) -> Floats:
-        return np.asarray(rankdata(np.where(known, of, np.nan), nan_policy="omit"))
+        return ranks_of(np.where(known, of, np.nan))
 
     def ranked(each: Variable) -> Variable:
         if each.levels:

@@ -124,18 +124,38 @@ class Design:
         """Rows x samples as rows x observations."""
         return averaged(values, self.units)
 
+    @property
+    def covariate_columns(self) -> Floats:
+        """Observations x columns, centred and orthogonal."""
+        return self._columns(self.covariates)
+
+    def _columns(self, covariates: Sequence[Variable]) -> Floats:
+        terms = np.empty((len(self.samples), 0)) if self.terms is None else self.terms
+        columns = self.averaged(np.column_stack([terms, *(each.columns() for each in covariates)]).T).T
+        return _independent(columns - columns.mean(axis=0))
+
     @cached_property
     def model(self) -> Model:
         """Of the observations."""
-        terms = np.empty((len(self.samples), 0)) if self.terms is None else self.terms
-        covariates = self.averaged(np.column_stack([terms, *(each.columns() for each in self.covariates)]).T).T
         tested = self.tested[self.firsts]
         patients = self.unit_patients if self.patients_recur else None
         if self.random_batch:
             patients = self.random_batch.values[self.firsts].astype(np.intp)
-        covariates = _independent(covariates - covariates.mean(axis=0))
-        contrasts = np.eye(tested.shape[1])
-        return Model(tested - tested.mean(axis=0), covariates, contrasts, patients, 1 if self.paired else None)
+        # An observation that averages samples of several groups is in none of them.
+        grouping = [
+            each
+            for each in self.covariates
+            if patients is None and each.levels and np.array_equal(each.values[self.firsts][self.units], each.values)
+        ]
+        finest = max(grouping, key=lambda each: len(each.levels), default=None)
+        return Model(
+            tested=tested - tested.mean(axis=0),
+            covariates=self._columns([each for each in self.covariates if each is not finest]),
+            contrasts=np.eye(tested.shape[1]),
+            patients=patients,
+            correlation=1 if self.paired else None,
+            blocks=np.unique(finest.values[self.firsts], return_inverse=True)[1] if finest else None,
+        )
 
     @property
     def every_contrast(self) -> tuple[list[str], Floats]:

@@ -2,10 +2,12 @@
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from decomix.analysis.depth import seen_shares
 from decomix.analysis.design import Design
 from decomix.analysis.linear import q_values
+from decomix.analysis.ranks import fisher_p
 from decomix.model.table import observed_mean
 from decomix.model.vocabulary import Floats
 
@@ -22,9 +24,6 @@ def on_and_off(genes: pl.Series, logs: Floats, design: Design) -> pl.DataFrame |
     A gene counts only where the group that lacks it has most genes of its level, and where the covariates leave most of
     the difference. The false discovery rate is among the genes with enough gaps, and enough values, to count.
     """
-    from scipy.ndimage import median_filter
-    from scipy.stats import hypergeom
-
     seen = ~np.isnan(logs)
     if not (design.is_plain and design.by.levels) or seen.all():
         return None
@@ -35,15 +34,17 @@ def on_and_off(genes: pl.Series, logs: Floats, design: Design) -> pl.DataFrame |
     lack = shares.argmin(axis=1)
     measured = np.flatnonzero(shares[rows, have] >= PRESENT)
     by_level = measured[np.argsort(observed_mean(logs[measured], axis=1), kind="stable")]
-    reached = np.zeros(shares.shape)
-    reached[by_level] = median_filter(shares[by_level], size=(_PEERS, 1), mode="mirror")
-    found = np.flatnonzero((shares[rows, lack] <= ABSENT) & (reached[rows, lack] >= PRESENT))
+    reached = np.zeros(shares.shape, bool)
+    if len(by_level):
+        peers = np.pad(shares[by_level] >= PRESENT, ((_PEERS // 2, _PEERS // 2), (0, 0)), "reflect")
+        reached[by_level] = sliding_window_view(peers, _PEERS, axis=0).mean(axis=2) > 0.5
+    found = np.flatnonzero((shares[rows, lack] <= ABSENT) & reached[rows, lack])
     means = np.pad(design.model.fit(seen[found] * 1.0).coefficients, ((0, 0), (1, 0)))
     found = found[means[rows[: len(found)], have[found]] - means[rows[: len(found)], lack[found]] > 0.5]
     have = have[found]
     lack = lack[found]
-    first, second = (np.rint(shares[found, side] * sizes[side]) for side in (have, lack))
-    p = np.minimum(2 * hypergeom.sf(first - 1, sizes[have] + sizes[lack], first + second, sizes[have]), 1)
+    first, second = (np.rint(shares[found, side] * sizes[side]).astype(np.intp) for side in (have, lack))
+    p = np.minimum(2 * fisher_p(first, second, sizes[have], sizes[lack]), 1)
     possible = (seen.sum(axis=1) >= PRESENT * sizes.min()) & ((~seen).sum(axis=1) >= (1 - ABSENT) * sizes.min())
     # The most different of several groups were picked.
     p = np.minimum(p * len(sizes) * (len(sizes) - 1) / 2, 1)

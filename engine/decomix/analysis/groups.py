@@ -13,6 +13,7 @@ from decomix.analysis.depth import Equalise, at_equal_depth
 from decomix.analysis.design import Design, groups_design
 from decomix.analysis.linear import FDR, Tests, q_values
 from decomix.analysis.options import GroupOptions
+from decomix.analysis.ranks import friedman, kruskal_wallis, rank_sum_p, signed_rank_p
 from decomix.analysis.relatives import down_the_tree
 from decomix.analysis.sentences import Citations
 from decomix.analysis.unfitted import with_sensitivity
@@ -24,9 +25,6 @@ from decomix.model.notes import guess
 from decomix.model.table import observed_mean
 from decomix.model.validation import amended
 from decomix.model.vocabulary import Floats
-
-# R's wilcox.test is exact below this many values, if none are tied.
-_EXACT_BELOW = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,11 +127,9 @@ def _pairwise(design: Design, tests: Tests, names: Sequence[str]) -> pl.DataFram
 
 def epsilon_squared(groups: Sequence[Floats]) -> float:
     """The share of the variance in rank that lies between groups: Kruskal and Wallis's H over n - 1."""
-    from scipy.stats import kruskal
-
     if len(groups) < 2 or not varies(values := np.concatenate(groups), rounding=0):
         return np.nan
-    return float(kruskal(*groups).statistic / (len(values) - 1))
+    return kruskal_wallis(groups) / (len(values) - 1)
 
 
 def rank_test(values: Floats, design: Design) -> float:
@@ -141,7 +137,7 @@ def rank_test(values: Floats, design: Design) -> float:
 
     Covariates play no part.
     """
-    from scipy import stats
+    from scipy.special import chdtrc
 
     known = ~np.isnan(values)
     count = len(design.by.levels)
@@ -152,19 +148,14 @@ def rank_test(values: Floats, design: Design) -> float:
     if not design.paired:
         groups = [group for group in groups if len(group)]
         if len(groups) != 2:
-            return float(stats.kruskal(*groups).pvalue) if len(groups) > 2 else np.nan
-        exact = max(map(len, groups)) < _EXACT_BELOW and len(np.unique(values[known])) == known.sum()
-        return float(stats.mannwhitneyu(*groups, method="exact" if exact else "asymptotic").pvalue)
+            return float(chdtrc(len(groups) - 1, kruskal_wallis(groups))) if len(groups) > 2 else np.nan
+        return rank_sum_p(*groups)
     matched = np.full((count, design.unit_patients.max() + 1), np.nan)
     matched[design.sides, design.unit_patients] = values
     matched = matched[:, ~np.isnan(matched).any(axis=0)]
     if not varies(matched.T, rounding=0).any():
         return np.nan
-    if count > 2:
-        return float(stats.friedmanchisquare(*matched).pvalue)
-    gaps = matched[1] - matched[0]
-    exact = len(gaps) < _EXACT_BELOW and gaps.all() and len(np.unique(np.abs(gaps))) == len(gaps)
-    return float(stats.wilcoxon(gaps, correction=True, method="exact" if exact else "asymptotic").pvalue)
+    return float(chdtrc(count - 1, friedman(matched))) if count > 2 else signed_rank_p(matched[1] - matched[0])
 
 
 def groups_section(groups: Groups) -> Findings:

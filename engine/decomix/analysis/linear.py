@@ -141,6 +141,8 @@ class Model:
     # Between a patient's observations: 1 gives each patient a fixed term. None estimates it for each row, by REML.
     correlation: float | None = None
     weights: Floats | None = None
+    # Where there are no patients: each observation's group, from 0, of a further covariate such as the plex.
+    blocks: Indices | None = None
 
     @property
     def is_mixed(self) -> bool:
@@ -273,6 +275,25 @@ class _Span:
         return values - fitted.reshape(values.shape)
 
 
+class _Blocks:
+    """The span of a covariate's groups. To take out their means costs far less than a column for each."""
+
+    def __init__(self, blocks: Indices, weights: Floats) -> None:
+        self.blocks = blocks
+        self.order = np.argsort(blocks, kind="stable")
+        self.starts = np.flatnonzero(np.diff(blocks[self.order], prepend=-1))
+        totals = self._sums(weights)
+        self.rank = np.count_nonzero(totals, axis=1)
+        self.leverage: Floats = weights / np.where(totals > 0, totals, 1).take(blocks, axis=-1)
+        self.units = np.sqrt(self.leverage)[:, None]
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values.take(self.order, axis=-1), self.starts, axis=-1)
+
+    def removed(self, values: Floats) -> Floats:
+        return values - self._sums(values * self.units).take(self.blocks, axis=-1) * self.units
+
+
 class _Solution:
     """Least squares for a batch of rows: the covariates are taken out first, then each row's own, then the rest."""
 
@@ -293,7 +314,11 @@ class _Solution:
             self.starts = np.flatnonzero(np.diff(model.patients, prepend=-1))
             self._pool(np.array([model.correlation]) if correlations is None else correlations)
         self.spans: list[_Span] = []
-        self._add(np.column_stack([np.ones(gaps.shape[1]), model.covariates]).T[None])
+        self.blocks: list[_Blocks | _Span] = [] if model.blocks is None else [_Blocks(model.blocks, self.weights)]
+        if not self.blocks:
+            self._add(np.column_stack([np.ones(gaps.shape[1]), model.covariates]).T[None])
+        elif model.covariates.size:
+            self._add(model.covariates.T[None])
         if own_covariate is not None:
             self._add(self._centred(own_covariate))
         tested = model.tested.T[None] if own_scale is None else model.tested.T * own_scale[:, None]
@@ -302,7 +327,7 @@ class _Solution:
         self.size = np.einsum("rcn,rcn->r", values, values)
         self.adjusted = self._remainder(values, self.spans[:-1])
         self.residuals = self.spans[-1].removed(self.adjusted)[:, 0]
-        self.df = self.seen.sum(axis=1) - sum(span.rank for span in self.spans)
+        self.df = self.seen.sum(axis=1) - sum(span.rank for span in self.blocks + self.spans)
         if model.patients is not None and not model.is_mixed:
             self.df -= (self.totals > 0).sum(axis=1)
         self.left = np.einsum("rn,rn->r", self.residuals, self.residuals)
@@ -331,12 +356,12 @@ class _Solution:
         means: Floats = values.sum(axis=1, keepdims=True) / self.seen.sum(axis=1, keepdims=True).clip(1)
         return (values - means)[:, None]
 
-    def _remainder(self, values: Floats, spans: Sequence[_Span]) -> Floats:
+    def _remainder(self, values: Floats, spans: list[_Span]) -> Floats:
         weights = self.weights[:, None]
         if self.model.patients is not None:
             values = values - (self._by_patient(values * weights) * self.pooling[:, None])[:, :, self.model.patients]
         values = values * np.sqrt(weights)
-        for span in spans:
+        for span in self.blocks + spans:
             values = span.removed(values)
         return values
 
@@ -345,7 +370,7 @@ class _Solution:
 
     @cached_property
     def leverage(self) -> Floats:
-        return np.asarray(sum(span.leverage for span in self.spans))
+        return np.asarray(sum(span.leverage for span in self.blocks + self.spans))
 
     def squares(self) -> Floats:
         """For each observation, its squared residuals over the rows' variances, and what they should add up to."""
@@ -433,9 +458,8 @@ def batches(rows: int, width: int) -> Iterator[slice]:
 
 def q_values(p: Floats) -> Floats:
     """Benjamini and Hochberg's false discovery rates, among the tests that could be made."""
-    from scipy.stats import false_discovery_control
-
-    q = np.full(p.shape, np.nan)
-    tested = ~np.isnan(p)
-    q[tested] = false_discovery_control(p[tested])
-    return q
+    q = np.full(p.size, np.nan)
+    tested = np.count_nonzero(~np.isnan(p))
+    largest_first = np.argsort(p, axis=None)[:tested][::-1]
+    q[largest_first] = np.minimum.accumulate(p.flat[largest_first] * (tested / np.arange(tested, 0, -1)))
+    return q.reshape(p.shape)

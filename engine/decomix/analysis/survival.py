@@ -1,6 +1,5 @@
 """Cell types against the time to an event."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -10,6 +9,7 @@ import polars as pl
 from pydantic import Field, WithJsonSchema
 
 from decomix.analysis import sentences
+from decomix.analysis.cox import Outcome, log_rank_p
 from decomix.analysis.depth import Equalise, at_equal_depth
 from decomix.analysis.design import Design, outcome_design
 from decomix.analysis.linear import FDR, q_values
@@ -26,11 +26,10 @@ from decomix.model.arrays import varies, z_scores
 from decomix.model.notes import warning
 from decomix.model.table import counted
 from decomix.model.validation import amended
-from decomix.model.vocabulary import Floats, Indices
+from decomix.model.vocabulary import Floats
+from decomix.threads import serial_blas
 
 _EVENTS_A_TERM = 10
-# A log hazard ratio per SD beyond this is on its way to infinity.
-_UNBOUNDED = 8
 _MOST_CURVES = 6
 _SHOWN = ("cell_type", "hazard_ratio", "lower", "upper", "p", "q", "relative_q", "proportional_p", "samples", "events")
 _ONE_OR_TWO = {"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1, "maxItems": 2}
@@ -124,7 +123,7 @@ def survival_of(estimates: Estimates, options: SurvivalOptions, equalised: Equal
     def fitted(each: Estimates) -> Survival:
         design = outcome_design(each, options, time, event)
         count = int(event.values[design.samples][design.firsts].sum())
-        terms = replace(design, batches=()).model.covariates.shape[1] + 1
+        terms = replace(design, batches=()).covariate_columns.shape[1] + 1
         if count <= terms:
             raise NotApplicable(
                 f"the column {event.name!r} has {counted(count, 'event') if count else 'no events'} in "
@@ -159,18 +158,20 @@ def _without_batches(values: Floats, design: Design) -> Floats:
     return left
 
 
+@serial_blas()
 def _fitted(design: Design, event: Variable) -> Survival:
     from scipy.special import ndtr, ndtri
 
     rows = design.rows
     batch = _finest_first(design)[0].values if design.batches else np.zeros(len(design.samples))
     strata = batch[design.firsts].astype(np.intp)
-    model = replace(design, batches=()).model
-    outcome = _Outcome(design.by.values[design.firsts], event.values[design.firsts], strata, model.patients)
+    stratified = replace(design, batches=())
+    outcome = Outcome(design.by.values[design.firsts], event.values[design.firsts], strata, stratified.model.patients)
+    covariates = stratified.covariate_columns
 
     def fits(values: Floats, errors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         standardised = _without_batches(z_scores(design.averaged(values)), design)
-        effect, error, proportional = np.array([outcome.cox(each, model.covariates) for each in standardised]).T
+        effect, error, proportional = np.array([outcome.cox(each, covariates) for each in standardised]).T
         error *= np.sqrt(design.doubt(values, errors).clip(1))
         return effect, error, 2 * ndtr(-np.abs(effect / error)), proportional
 
@@ -202,84 +203,14 @@ def _fitted(design: Design, event: Variable) -> Survival:
     return Survival(table.with_columns(reasons), design, event)
 
 
-@dataclass(frozen=True, eq=False)
-class _Outcome:
-    times: Floats
-    happened: Floats
-    strata: Indices
-    # Where some patient has samples with different outcomes.
-    patients: Indices | None
-
-    def cox(self, values: Floats, covariates: Floats) -> tuple[float, float, float]:
-        """The log hazard ratio of `values`, its standard error, and the p-value of proportional hazards; or NaN."""
-        from statsmodels.duration.hazard_regression import PHReg
-
-        failed = np.nan, np.nan, np.nan
-        known = ~np.isnan(values)
-        if self.happened[known].sum() < 2:
-            return failed
-        columns = np.column_stack([covariates, values])[known]
-        columns -= columns.mean(axis=0)
-        independent = np.abs(np.linalg.qr(columns).R.diagonal()) > 1e-7
-        if len(independent) < columns.shape[1] or not independent[-1]:
-            return failed
-        own = _Outcome(self.times[known], self.happened[known], self.strata[known], None)
-        columns = columns[:, independent]
-        model = PHReg(own.times, columns, own.happened, strata=own.strata, ties="efron")
-        # A covariate's group without events never converges, and does no harm to the other terms.
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            try:
-                fit = model.fit(maxiter=20, tol=1e-5)
-                effect = float(fit.params[-1])
-                error = float(fit.bse[-1])
-                if self.patients is not None:
-                    # Whoever was censored before the first event has no residual, and no influence.
-                    influence = np.nan_to_num(model.score_residuals(fit.params)) @ fit.cov_params()[-1]
-                    error = float(np.linalg.norm(np.bincount(self.patients[known], influence)))
-                if not (abs(effect) < _UNBOUNDED and 0 < error < _UNBOUNDED):
-                    return failed
-                return effect, error, own.proportional(columns, fit.params)
-            except np.linalg.LinAlgError:
-                return failed
-
-    def proportional(self, columns: Floats, effects: Floats) -> float:
-        """The score test of a last effect that changes with the rank of time, as R's `cox.zph` makes it."""
-        from scipy.special import chdtrc
-        from scipy.stats import rankdata
-
-        events = np.flatnonzero(self.happened)
-        together = self.strata[events, None] == self.strata
-        tied = together & (self.times[events, None] == self.times) & (self.happened > 0)
-        # Efron: each of several events at one time finds a further part of them gone.
-        gone = (tied & (np.arange(len(self.times)) < events[:, None])).sum(axis=1) / tied.sum(axis=1)
-        at_risk = together & (self.times[events, None] <= self.times)
-        risks = (at_risk - tied * gone[:, None]) * np.exp(columns @ effects)
-        risks /= risks.sum(axis=1, keepdims=True)
-        means = risks @ columns
-        ranks = rankdata(self.times)[events]
-        ranks -= ranks.mean()
-
-        def information(weights: Floats) -> Floats:
-            return np.asarray((columns.T * (weights @ risks)) @ columns - (means.T * weights) @ means)
-
-        crossed = information(ranks)[-1]
-        variance = information(ranks**2)[-1, -1] - crossed @ np.linalg.pinv(information(np.ones(len(ranks)))) @ crossed
-        return float(chdtrc(1, (ranks @ (columns[events] - means)[:, -1]) ** 2 / variance))
-
-
 def log_rank(survival: Survival, groups: Floats) -> float:
     """The p-value of a difference between groups, given for the survival's samples with NaN for none."""
-    from statsmodels.duration.survfunc import survdiff
-
     if not varies(groups):
         return np.nan
     groups = groups[survival.design.firsts]
     known = ~np.isnan(groups)
     times, happened = survival.observations
-    try:
-        return float(survdiff(times[known], happened[known], groups[known])[1])
-    except np.linalg.LinAlgError:
-        return np.nan
+    return log_rank_p(times[known], happened[known], groups[known])
 
 
 def survival_section(survival: Survival, groupings: Sequence[Variable] = ()) -> Findings:

@@ -38,7 +38,7 @@ class Analysing(Study):
     ) -> Job:
         """`task` gets the estimates, if asked the dataset with its gaps and the signature, and the study's keys."""
         # Now, and not by several jobs at once: its packages import each other.
-        import_module("scipy.stats")
+        import_module("scipy.cluster.hierarchy")
         keys = {name: value for name, value in self if name not in Study.model_fields} | more
         cases = [(name, entry) for name in self.own_datasets(grid) for entry in grid.entries(self)]
         jobs = []

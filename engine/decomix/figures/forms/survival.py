@@ -20,21 +20,20 @@ def kaplan_meier(times: Floats, happened: Floats) -> pl.DataFrame:
 
     The interval is Greenwood's, on the logarithmic scale, as R's `survfit` gives it.
     """
-    from statsmodels.duration.survfunc import SurvfuncRight
-
-    fit = SurvfuncRight(times, happened)
-    distinct = np.unique(times)
-    # The fit has only the times of events.
-    step = np.r_[0, fit.surv_times.searchsorted(distinct, "right")]
-    surviving = np.r_[1, fit.surv_prob][step]
-    spread = np.exp(1.959964 * np.nan_to_num(np.r_[0, fit.surv_prob_se / fit.surv_prob][step]))
+    distinct, place, leaving = np.unique(times, return_inverse=True, return_counts=True)
+    events = np.bincount(place, happened)
+    at_risk = leaving[::-1].cumsum()[::-1]
+    spared = at_risk - events
+    surviving = np.r_[1, np.cumprod(spared / at_risk)]
+    variance = np.r_[0, np.cumsum(events / at_risk / spared.clip(1))]
+    spread = np.exp(1.959964 * np.sqrt(variance))
     return pl.DataFrame(
         {
             "time": np.r_[0.0, distinct],
             "surviving": surviving,
             "lower": surviving / spread,
             "upper": (surviving * spread).clip(0, 1),
-            "censored": np.r_[False, np.isin(distinct, times[happened == 0])],
+            "censored": np.r_[False, leaving > events],
         }
     )
 

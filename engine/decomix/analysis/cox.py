@@ -1,0 +1,156 @@
+"""Cox's model and the log-rank test.
+
+statsmodels has both, but takes longer to import than they take to run, and fits with a loop over the events.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from decomix.analysis.ranks import ranks_of
+from decomix.model.vocabulary import Floats, Indices
+
+# A log hazard ratio per SD beyond this is on its way to infinity.
+_UNBOUNDED = 8
+_MOST_STEPS = 20
+_SETTLED = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    times: Floats
+    happened: Floats
+    strata: Indices
+    # Where some patient has samples with different outcomes.
+    patients: Indices | None
+
+    def cox(self, values: Floats, covariates: Floats) -> tuple[float, float, float]:
+        """The log hazard ratio of `values`, its standard error, and the p-value of proportional hazards; or NaN."""
+        failed = np.nan, np.nan, np.nan
+        order = np.lexsort((self.happened, -self.times, self.strata))
+        known = order[~np.isnan(values[order])]
+        if self.happened[known].sum() < 2:
+            return failed
+        columns = np.column_stack([covariates, values])[known]
+        columns -= columns.mean(axis=0)
+        independent = np.abs(np.diagonal(np.linalg.qr(columns, mode="r"))) > 1e-7
+        if len(independent) < columns.shape[1] or not independent[-1]:
+            return failed
+        sets = _RiskSets.of(self.times[known], self.happened[known], self.strata[known])
+        with np.errstate(all="ignore"):
+            try:
+                fit = _maximum(sets, columns[:, independent])
+                effect = float(fit.effects[-1])
+                covariance = np.linalg.inv(fit.information())[-1]
+                error = float(np.sqrt(covariance[-1]))
+                if self.patients is not None:
+                    error = float(np.linalg.norm(np.bincount(self.patients[known], fit.score_residuals() @ covariance)))
+                if not (abs(effect) < _UNBOUNDED and 0 < error < _UNBOUNDED):
+                    return failed
+                return effect, error, fit.proportional_p(self.times[known])
+            except np.linalg.LinAlgError:
+                return failed
+
+
+@dataclass(frozen=True, eq=False)
+class _RiskSets:
+    """Who is at risk at each event. Observations are sorted by stratum, then latest first, then censored first."""
+
+    strata: list[slice]
+    events: Indices
+    # The first and the last of the events at the same time.
+    first: Indices
+    last: Indices
+    # Efron: each of several events at one time finds a further part of them gone.
+    gone: Floats
+
+    @classmethod
+    def of(cls, times: Floats, happened: Floats, strata: Indices) -> "_RiskSets":
+        edges = np.flatnonzero(np.diff(strata, prepend=-1, append=-1))
+        events = np.flatnonzero(happened)
+        moments = np.r_[0, np.cumsum((np.diff(times[events]) != 0) | (np.diff(strata[events]) != 0))]
+        first = events[moments.searchsorted(moments)]
+        tied = np.bincount(moments)[moments]
+        return cls([slice(*ends) for ends in pairwise(edges)], events, first, first + tied - 1, (events - first) / tied)
+
+    def sums(self, values: Floats) -> Floats:
+        """Events x columns: the sums over those at risk, from observations x columns."""
+        running = np.concatenate([values[stratum].cumsum(axis=0) for stratum in self.strata])
+        gone = self.gone[:, None]
+        return np.asarray((1 - gone) * running[self.last] + gone * (running[self.first] - values[self.first]))
+
+    def while_at_risk(self, values: Floats) -> Floats:
+        """For each observation, the sum of the `values` of the events at which it is at risk."""
+        count = self.strata[-1].stop
+        spared = np.bincount(self.first, self.gone * values, count)
+        ending = np.bincount(self.last, (1 - self.gone) * values, count) + spared
+        return np.asarray(np.concatenate([ending[stratum][::-1].cumsum()[::-1] for stratum in self.strata]) - spared)
+
+
+class _Fit:
+    """The partial likelihood's derivatives at these `effects` of the columns (observations x terms)."""
+
+    def __init__(self, sets: _RiskSets, columns: Floats, effects: Floats) -> None:
+        self.sets = sets
+        self.columns = columns
+        self.effects = effects
+        logs = columns @ effects
+        self.risks: Floats = np.exp(logs - logs.max())
+        self.totals = sets.sums(self.risks[:, None])[:, 0]
+        self.means: Floats = sets.sums(self.risks[:, None] * columns) / self.totals[:, None]
+        self.schoenfeld: Floats = columns[sets.events] - self.means
+
+    def _expected(self, weights: Floats | float) -> Floats:
+        """Each observation's share of the events, if these are weighted."""
+        return self.risks * self.sets.while_at_risk(weights / self.totals)
+
+    def information(self, weights: Floats | float = 1) -> Floats:
+        columns = self.columns
+        return np.asarray((columns.T * self._expected(weights)) @ columns - (self.means.T * weights) @ self.means)
+
+    def score_residuals(self) -> Floats:
+        """Observations x terms, with Breslow's handling of ties."""
+        fit = _Fit(replace(self.sets, gone=np.zeros(len(self.totals))), self.columns, self.effects)
+        residuals = np.column_stack([*map(fit._expected, fit.means.T)]) - self.columns * fit._expected(1)[:, None]
+        residuals[self.sets.events] += fit.schoenfeld
+        return np.asarray(residuals)
+
+    def proportional_p(self, times: Floats) -> float:
+        """The score test of a last effect that changes with the rank of time, as R's `cox.zph` makes it."""
+        from scipy.special import chdtrc
+
+        ranks = ranks_of(times)[self.sets.events]
+        ranks -= ranks.mean()
+        crossed = self.information(ranks)[-1]
+        variance = self.information(ranks**2)[-1, -1] - crossed @ np.linalg.pinv(self.information()) @ crossed
+        return float(chdtrc(1, (ranks @ self.schoenfeld[:, -1]) ** 2 / variance))
+
+
+def _maximum(sets: _RiskSets, columns: Floats) -> _Fit:
+    """By Newton's method. A covariate's group without events never converges, and does no harm to the other terms."""
+    fit = _Fit(sets, columns, np.zeros(columns.shape[1]))
+    ridge = 1e-10 * len(columns) * np.eye(columns.shape[1])
+    for _ in range(_MOST_STEPS):
+        step = np.linalg.solve(fit.information() + ridge, fit.schoenfeld.sum(axis=0))
+        fit = _Fit(sets, columns, fit.effects + step)
+        if not np.abs(step).max() > _SETTLED:
+            break
+    return fit
+
+
+def log_rank_p(times: Floats, happened: Floats, groups: Floats) -> float:
+    """Of a difference between the groups; NaN where their times at risk do not allow the test."""
+    from scipy.special import chdtrc
+
+    moments, events = np.unique(times[happened > 0], return_counts=True)
+    members = groups == np.unique(groups)[:, None]
+    at_risk = np.array([own.sum() - np.sort(times[own]).searchsorted(moments) for own in members])
+    everyone = at_risk.sum(axis=0)
+    shares = at_risk[1:] / everyone
+    excess = members[1:] @ happened - shares @ events
+    spread = shares * events * (everyone - events) / np.maximum(everyone - 1, 1)
+    covariance = np.diag(spread.sum(axis=1)) - spread @ shares.T
+    if not len(excess) or np.linalg.matrix_rank(covariance) < len(excess):
+        return np.nan
+    return float(chdtrc(len(excess), excess @ np.linalg.solve(covariance, excess)))
