@@ -108,7 +108,7 @@ def commands_page() -> str:
             also.append(f"the {READING}")
         own = [flag for flag in flags if flag not in shared]
         said.update(map(flag_row, own))
-        closing = f"Also {', '.join(also)}." if also else ""
+        closing = f"It also takes {' and '.join(filter(None, [', '.join(also[:-1]), also[-1]]))}." if also else ""
         sections.append(paragraphs(f"## {name}", f"`{usage}`: {summary}", flag_table(own), closing))
     return paragraphs(
         *sections,
