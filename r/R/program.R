@@ -27,6 +27,16 @@ program <- function() {
   found
 }
 
+# R puts the system's libraries first, where a Python from pyenv or conda would find another libpython than its own.
+program_environment <- function() {
+  folders <- strsplit(Sys.getenv("LD_LIBRARY_PATH"), ":", fixed = TRUE)[[1]]
+  of_system <- grepl("^(/usr)?/lib(64)?(/[^/]*-linux-[^/]*)?/?$", folders)
+  if (!any(of_system)) return(NULL)
+  variables <- unclass(Sys.getenv())
+  variables[["LD_LIBRARY_PATH"]] <- paste(folders[!of_system], collapse = ":")
+  variables
+}
+
 # A folder for the files of one call. The caller deletes it.
 workspace <- function() {
   folder <- tempfile("decomix")
@@ -47,7 +57,9 @@ call_program <- function(folder, name, arguments, verbose = FALSE) {
   text <- jsonlite::toJSON(call, auto_unbox = TRUE, digits = NA, na = "null")
   writeLines(enc2utf8(text), file, useBytes = TRUE)
 
-  process <- processx::process$new(program(), c("call", file), stdout = "|", stderr = "2>&1", encoding = "UTF-8")
+  process <- processx::process$new(
+    program(), c("call", file), stdout = "|", stderr = "2>&1", encoding = "UTF-8", env = program_environment()
+  )
   on.exit(end(process))
   said <- character()
   while (process$is_incomplete_output()) {

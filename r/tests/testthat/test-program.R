@@ -16,6 +16,17 @@ test_that("a program that breaks down is quoted", {
   with_program(script, expect_error(deconvolve(bulk), "No such command", class = "decomix_program_error"))
 })
 
+test_that("the program does not get the system's libraries ahead of its own", {
+  skip_on_os("windows")
+  script <- tempfile()
+  writeLines(c("#!/bin/sh", "echo \"[$LD_LIBRARY_PATH]\"; exit 2"), script)
+  Sys.chmod(script, "755")
+  before <- Sys.getenv("LD_LIBRARY_PATH")
+  on.exit(Sys.setenv(LD_LIBRARY_PATH = before))
+  Sys.setenv(LD_LIBRARY_PATH = "/usr/lib/x86_64-linux-gnu:/opt/own/lib")
+  with_program(script, expect_error(deconvolve(bulk), "[/opt/own/lib]", fixed = TRUE))
+})
+
 test_that("an interrupt stops the program and leaves no files", {
   needs()
   skip_on_os("windows")
