@@ -20,8 +20,7 @@ from decomix.model.reference import Profiles, Reference
 from decomix.model.table import positions
 from decomix.references.build.builder import build_signature
 from decomix.references.build.options import BuildOptions
-from decomix.references.builtin import FOLDER
-from decomix.references.stored import write_signature
+from decomix.references.stored import FOLDER, write_signature
 from decomix.resources.frames import read_r
 from decomix.writing import write_table
 from studies import INPUTS, aliases, hgnc_table

@@ -10,8 +10,7 @@ import decomix
 from decomix.cli import main
 from decomix.errors import InputError
 from decomix.genes import hgnc
-from decomix.references.builtin import FOLDER
-from decomix.references.stored import read_signature
+from decomix.references.stored import FOLDER, read_signature
 
 RECIPES = Path(__file__).resolve().parents[2] / "signatures"
 

@@ -75,6 +75,16 @@ def test_plasma_and_a_reference_of_another_tissue_give_no_estimates(shared):
     assert np.isnan(found.values).all() and "another tissue" in found.diagnostics["reason"][0]
 
 
+def test_no_sample_of_another_tissue_passes_by_chance_but_the_organs_own_stand_among_them(shared):
+    folder = shared / "data/zhang2016_brain_cells"
+    brain = decomix.build_signature(folder / "expression.tsv.gz", folder / "samples.tsv", assay="rna", scale="linear")
+    colon, glioma = (read(shared, f"tcga_{name}/expression.tsv.gz") for name in ("colorectal", "glioblastoma"))
+    options = {"signature": brain, "assay": "rna", "scale": "linear"}
+    assert np.isnan(decomix.deconvolve(colon.iloc[:, :12], **options).values).all()
+    mixed = decomix.deconvolve(colon.iloc[:, :12].join(glioma.iloc[:, :3], how="inner"), **options)
+    assert "failed" not in mixed.diagnostics["status"][12:]
+
+
 def test_there_is_no_cliff_between_blood_and_tumour(shared):
     ends = [read(shared, f"{name}/expression.tsv.gz").iloc[:, 0] for name in ("finotello2019_pbmc", "tcga_adrenal")]
     ends = pd.concat([end[~end.index.duplicated()] for end in ends], axis=1).dropna()

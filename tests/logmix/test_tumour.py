@@ -230,6 +230,9 @@ def test_a_stored_signature_of_version_2_opens_with_its_states(tmp_path):
     assert fit(table, signature=tmp_path / "old.json", exact_genes=True).values[:, 0] == pytest.approx(
         [0.6, 0.4], abs=0.03
     )
+    albumin = pl.DataFrame([["ALB"], [100 * table[:, 1].sum()]], table.schema)
+    plasma = fit(pl.concat([table, albumin]), "protein", signature=tmp_path / "old.json", exact_genes=True)
+    assert np.isnan(plasma.values).all() and "plasma" in plasma.diagnostics["reason"][0]
 
 
 @pytest.mark.parametrize("identifier", ["^ENSG", r"^[OPQ]\d\w{3}\d$"])

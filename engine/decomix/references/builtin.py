@@ -1,15 +1,13 @@
 """The signatures inside the package. signatures/ at the top of the repository has their recipes."""
 
 from functools import cache
-from pathlib import Path
 
 import polars as pl
 
 from decomix.model.reference import Reference
 from decomix.model.vocabulary import Assay
-from decomix.references.stored import read_signature
+from decomix.references.stored import FOLDER, read_signature
 
-FOLDER = Path(__file__).with_name("shipped")
 TUMOUR = "tumour"
 BLOOD: dict[Assay | None, str] = {"protein": "immune-protein", "rna": "immune-rna"}
 

@@ -25,6 +25,8 @@ from decomix.model.vocabulary import Assay, Floats, Species
 
 FORMAT = "decomix-signature"
 VERSION = 3
+# That of the built-in signatures.
+FOLDER = Path(__file__).with_name("shipped")
 _PACKED_TYPES = {"float32": "<f4", "float64": "<f8"}
 _STATES = pl.Schema({"state": pl.String, "cell_type": pl.String, "cells": pl.Int64})
 _DONORS = pl.Schema({"donor": pl.String, "cell_type": pl.String, "cells": pl.Int64, "total": pl.Float64})
@@ -170,7 +172,8 @@ def _upgrade_states(document: dict[str, Any]) -> None:
     states["covariance"] = np.array(states["covariance"])[:, cells]
     states["compartments"] = np.zeros((cells.sum(), 1))
     facts = {"content": states["content"], "shown": document["cell_types"], "sizing": [[0]], "platform_noise": 0.24}
-    fluids = np.array(document["matrix"]["genes"])[~from_cells].tolist()
+    # Its own genes lack the main proteins of plasma, by which a fluid is now known.
+    fluids = from_json((FOLDER / "tumour.json").read_bytes())["states"]["assays"]["protein"]["fluids"]
     states["assays"] = {"rna": facts | {"fluids": []}, "protein": facts | {"fluids": fluids}}
     annotations: dict[str, Floats] = {}
     for assay, response in (("rna", 1), ("protein", known["protein response"][:, None])):

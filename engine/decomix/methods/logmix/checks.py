@@ -81,6 +81,7 @@ def fluid_samples(problem: Problem, known: Components, priors: Priors) -> dict[i
     for omic in problem.omics:
         if known.states is not None and not omic.ratios and (fluids := known.states.of_assay(omic.table.assay).fluids):
             fitted = known.genes.filter(known.measured_by(omic.table.assay).weights > 0)
+            fitted = fitted.filter(~fitted.is_in(fluids))
             in_fluids, in_cells = (
                 np.nansum(omic.measured(each).values, axis=0) for each in (pl.Series(fluids), fitted)
             )
@@ -113,6 +114,9 @@ def judge(
     measures = np.array([_explained_in_parts(model, posterior, *table) for table in model.tables])
     fits, evidence = (np.where(present, measures[:, part], np.nan) for part in (0, 1))
     own_tissue = (marked > priors.least_marked).any(axis=0)
+    # Among samples of another tissue a few reach that by chance, so a minority must be mostly of the organ's cells.
+    if 2 * own_tissue.sum() < present.any(axis=0).sum():
+        own_tissue = (marked > 0.5).any(axis=0)
     # Vessels and leukocytes are in every organ, and can give a fair fit where none of the organ's own cells are.
     unmarked = (marked < priors.faintest_marked).all(axis=0) & (len(marked) > 0)
     elsewhere = lacking > priors.most_lacking or (lacking > 0.5 and 2 * unmarked.sum() > present.any(axis=0).sum())
