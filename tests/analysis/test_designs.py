@@ -198,6 +198,43 @@ def test_two_crossed_batches_lose_no_prognosis():
     assert count(decomix.cox_survival(estimates_of(fractions(120, 2 * INFLAMED), **sheet), "t", "e").table) == 0
 
 
+@pytest.mark.parametrize("told_by", ["tissue", "origin", "ending", "barcode"])
+def test_normal_tissue_does_not_count_as_its_patients_tumour(told_by):
+    rng = np.random.default_rng(0)
+    patients = np.r_[np.arange(30), np.arange(12)]
+    normal = np.arange(42) >= 30
+    sheet = {"t": rng.exponential(1, 30), "e": np.ones(30, int), "stage": np.repeat(["early", "late"], 15)}
+    sheet = {name: values[patients] for name, values in sheet.items()} | {"patient": patients, "level": rng.random(42)}
+    forms = {"ending": ("P{}", "P{}.N"), "barcode": ("TCGA-AA-{:04}-01", "TCGA-AA-{:04}-11")}
+    called = [
+        forms.get(told_by, ("a{}", "b{}"))[int(kind)].format(each) for each, kind in zip(patients, normal, strict=True)
+    ]
+    sheet |= {} if told_by in forms else {told_by: np.where(normal, "Adjacent normal", "Tumour")}
+    parts = fractions(42)
+    both, tumours = (
+        replace(
+            made,
+            samples=tuple(called[:size]),
+            annotations=made.annotations.with_columns(sample=pl.Series(called[:size])),
+        )
+        for size in (42, 30)
+        for made in [estimates_of(parts[:, :size], **{name: values[:size] for name, values in sheet.items()})]
+    )
+    for analysis, *columns in (
+        (decomix.cox_survival, "t", "e"),
+        (decomix.compare_groups, "stage"),
+        (decomix.correlate, "level"),
+    ):
+        assert analysis(both, *columns).table["p"].to_list() == pytest.approx(
+            analysis(tumours, *columns).table["p"].to_list()
+        )
+    assert "normals-left-out" in codes(decomix.compare_groups(both, "stage").design)
+    if told_by != "ending":
+        column = "tissue" if told_by == "barcode" else told_by
+        assert len(decomix.compare_groups(both, column).design.samples) == 42
+        assert len(decomix.compare_groups(both, "stage", adjust=column).design.samples) == 42
+
+
 def test_clustered_hazards_survive_censoring_before_the_first_event():
     times = np.sort(np.random.default_rng(0).exponential(1, 80))
     sheet = {"t": times, "e": [0] + [1] * 79, "patient": np.random.default_rng(1).permutation(80) // 2}

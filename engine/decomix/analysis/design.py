@@ -16,6 +16,7 @@ from decomix.data.annotations import Variable, categories
 from decomix.errors import InputError, NotApplicable, listing
 from decomix.estimates import Estimates
 from decomix.inference.annotations import batch_columns
+from decomix.inference.tissue import surely_normal
 from decomix.model.arrays import varies
 from decomix.model.composition import Rows, estimated, rows_with_states
 from decomix.model.notes import Note, guess, warning
@@ -24,7 +25,7 @@ from decomix.model.vocabulary import Floats, Indices
 
 MOST_GROUPS = 20
 # The codes of the notes on samples that a test leaves out.
-LEFT_OUT = ("estimates-missing", "annotation-missing", "partner-missing")
+LEFT_OUT = ("estimates-missing", "annotation-missing", "partner-missing", "normals-left-out")
 MOST_COVARIATE_COLUMNS = 100
 # The part of an estimate's standard error that the samples of a group may share, so that it never averages out.
 SHARED_ERROR = 0.1
@@ -274,6 +275,8 @@ def _design(
     adjusted = [each for each in adjusted if not (patients and each.name == patients.name)]
     variables = list({each.name: each for each in (*tested, *in_formula.values(), *adjusted)}.values())
     samples, notes = _complete_samples(estimates, [*variables, *([patients] if patients and options.paired_by else [])])
+    samples, on_normals = _without_stray_normals(estimates, samples, variables)
+    notes += on_normals
     cells = np.unique([each.values[samples] for each in tested], axis=1, return_inverse=True)[1].ravel()
     codes = patient_codes(patients, samples)
     partnered = np.bincount(np.unique([codes, cells], axis=1)[0])[codes] > 1
@@ -370,6 +373,25 @@ def _complete_samples(estimates: Estimates, variables: Sequence[Variable]) -> tu
         problem = f"only {counted(kept.sum(), 'sample')} with estimates also had {wanted}; a test needs 3"
         raise NotApplicable(problem + _unusable(estimates))
     return np.flatnonzero(kept), notes
+
+
+def _without_stray_normals(
+    estimates: Estimates, samples: Indices, variables: Sequence[Variable]
+) -> tuple[Indices, list[Note]]:
+    """Normal tissue has its patient's stage and survival, and counts as a tumour unless a group sets it apart."""
+    normal = np.array(surely_normal(estimates.annotations))[samples]
+    if not normal.any() or (~normal).sum() < 3:
+        return samples, []
+    groups = [np.zeros(len(samples)), *(each.values[samples] for each in variables if each.levels)]
+    cells = np.unique(groups, axis=1, return_inverse=True)[1].ravel()
+    if not (stray := normal & np.isin(cells, cells[~normal])).any():
+        return samples, []
+    names = listing((estimates.samples[index] for index in samples[stray]), 3)
+    said = (
+        f"Left out {counted(stray.sum(), 'normal sample')} that would have counted as tumours: {names}. "
+        "To keep them, `adjust` for the column of tissues."
+    )
+    return samples[~stray], [warning("normals-left-out", said)]
 
 
 def _left_out(estimates: Estimates, code: str, samples: Indices, lacking: str) -> Note:

@@ -1,6 +1,10 @@
 """Which samples are tumours and which are normal. Where that is not clear, the user is asked."""
 
 import re
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
 
 from decomix.errors import InputError
 from decomix.inference.annotations import field_name
@@ -13,6 +17,7 @@ _TUMOUR = re.compile(rf"t|{_GROWTH}|metasta(sis|ses|tic)|primary|recurrent")
 _NORMAL = re.compile(rf"n|nat|normals?|healthy|adj(acent)?|(non|para|peri)({_GROWTH})")
 _NEUTRAL = {"tissue", "solid", "sample", "matched", "paired", "to", "the", "blood", "derived", "additional", "new"}
 _TITLES = re.compile(r"tissue(type)?|sampletype|.*tumou?r(or)?normal")
+_MOST_LABELS = 6
 _REMEDY = "give a `sample_sheet` whose column `tissue` says tumor or normal for each sample"
 
 
@@ -38,6 +43,24 @@ def is_normal(table: Table) -> list[bool | None]:
             raise InputError(f"{table.source}: sample {sample!r} {said}; {_REMEDY}, or choose samples with `keep`")
         verdicts.append(verdict)
     return verdicts
+
+
+def surely_normal(sheet: pl.DataFrame) -> list[bool]:
+    """The normal samples beside tumours, where nobody asked for them: what is not clear is not taken for normal."""
+    samples = tuple(sheet["sample"])
+    # `N` beside `H` is no tissue.
+    lettered = any(re.search(r"[._-][B-MO-SU-Z]$", name) for name in samples if not barcode(name))
+    verdicts: list[bool | None] = []
+    with suppress(InputError):
+        verdicts = is_normal(Table("", pl.Series(), samples, np.empty((0, len(samples))), annotations=sheet))
+    if any(verdicts) and not lettered:
+        return list(map(bool, verdicts))
+    for column in sheet.drop("sample").select(pl.all().cast(pl.String)):
+        labels = column.drop_nulls().unique()
+        by_label = {label: _by_label(label) for label in labels[: _MOST_LABELS + 1]}
+        if len(labels) <= _MOST_LABELS and set(by_label.values()) == {True, False}:
+            return [bool(by_label.get(label)) for label in column]
+    return [False] * len(samples)
 
 
 def _words(text: str) -> list[str]:
