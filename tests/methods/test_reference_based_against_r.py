@@ -102,12 +102,14 @@ def test_music(shared):
     [
         ("finotello", FINOTELLO, {}),
         ("racle.tumour", RACLE, {"tumour": True}),
+        ("racle.tumour", RACLE, {}),
         ("newman2015.array", "newman2015_pbmc/expression.tsv.gz", {"platform": "array"}),
     ],
 )
 def test_quantiseq(shared, name, table, options):
     result = run(shared, table, "quantiseq", **options)
     assert (result.kind, result.unit) == ("fraction", "cells")
+    assert result.variant == ("tumour mode" if (table, options) == (RACLE, {}) else None)
     assert largest_error(shared, f"quantiseq.{name}", result.estimates) < 0.002
 
 

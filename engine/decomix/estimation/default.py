@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 
 from decomix.errors import InputError, Question
-from decomix.inference.blood import is_blood
 from decomix.model.dataset import Dataset
-from decomix.model.table import Table
 from decomix.model.vocabulary import Assay
+from decomix.references.blood import is_all_blood
 from decomix.references.builtin import BLOOD, TUMOUR
-from decomix.references.load import find_reference
-from decomix.references.matching import match_genes
 
 
 def signature_for(dataset: Dataset, own: str | Mapping[Assay, str] | None, exact_genes: bool) -> str:
@@ -36,16 +33,6 @@ def default_signature(dataset: Dataset, exact_genes: bool = False) -> str:
         if table.assay not in BLOOD:
             raise InputError(f"there is no built-in signature for the assay {table.assay!r}; give a `signature`")
     assays = {table.assay for table in dataset.tables}
-    if len(assays) > 1 or not all(_is_all_blood(table, exact_genes) for table in dataset.tables):
+    if len(assays) > 1 or not all(is_all_blood(table, exact_genes) for table in dataset.tables):
         return TUMOUR
     return BLOOD[assays.pop()]
-
-
-def _is_all_blood(table: Table, exact_genes: bool) -> bool:
-    if table.scale == "log2-ratio" or table.holds_ranks:
-        return False
-    reference = find_reference(TUMOUR, exact_genes=exact_genes)
-    try:
-        return is_blood(match_genes(table, reference, exact_genes), reference)
-    except InputError:  # The fit itself says what is wrong with the table.
-        return False

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from decomix.methods.problem import ProfileProblem
 from decomix.model.notes import warning
 from decomix.model.table import positions
 from decomix.model.vocabulary import Flags, Floats, Indices
+from decomix.references.blood import is_all_blood
 from decomix.references.published import NOT_IN_RNASEQ, NOT_IN_TUMOURS
 
 OTHER = "Other"
@@ -19,11 +21,18 @@ TREG = "Tregs"
 CD4 = "T.cells.CD4"
 # Below this fraction, regulatory T cells are taken to be hidden by the other CD4 T cells.
 FEW_TREGS = 0.02
+TUMOUR_MODE = (
+    "The table is not of blood, so quanTIseq left out the genes that tumour cells often express, as its authors "
+    "advise; `tumour: false` keeps them, as their program does by default."
+)
 NO_FIT = "it expresses none of the signature's genes"
 
 
 class QuantiseqOptions(Options):
-    tumour: bool = Field(False, description="Leave out the genes of TIL10 that tumour cells often express.")
+    tumour: bool | None = Field(
+        None,
+        description="Leave out the genes of TIL10 that tumour cells often express; by default, unless it is blood.",
+    )
     platform: Literal["rnaseq", "array"] = Field(
         "rnaseq", description="`array` gives all samples one distribution first, and keeps genes that RNA-seq does not."
     )
@@ -32,7 +41,20 @@ class QuantiseqOptions(Options):
 
 def _in_parts(parts: Parts, options: QuantiseqOptions) -> Fit | None:
     """The other samples say how much a missing gene holds, and what the common distribution of arrays is."""
-    return None if parts.has_gaps or options.platform == "array" else parts.fitted()
+    if parts.has_gaps or options.platform == "array":
+        return None
+    in_tumour_mode = _needs_tumour_mode(parts.first, options) or (
+        options.tumour is None and any(_needs_tumour_mode(part, options) for part in parts)
+    )
+    return parts.fitted(partial(_fitted, tumour=in_tumour_mode))
+
+
+def _needs_tumour_mode(problem: ProfileProblem, options: QuantiseqOptions) -> bool:
+    """Without it, what epithelium makes of those genes is counted as leukocytes."""
+    if options.tumour is not None:
+        return options.tumour
+    table = problem.omics[0].table
+    return NOT_IN_TUMOURS in problem.profiles.annotations and not is_all_blood(table, table.species != "mouse")
 
 
 @method(
@@ -48,6 +70,10 @@ def quantiseq(problem: ProfileProblem, options: QuantiseqOptions) -> Fit:
 
     Minimises |S x - y| over x >= 0 with sum x <= 1, then divides x by each type's RNA content, keeping its sum.
     """
+    return _fitted(problem, options, tumour=_needs_tumour_mode(problem, options))
+
+
+def _fitted(problem: ProfileProblem, options: QuantiseqOptions, *, tumour: bool) -> Fit:
     reference = problem.reference
     assay = problem.omics[0].table.assay
     same_assay = assay is None or reference.assay in (None, assay)
@@ -55,7 +81,8 @@ def quantiseq(problem: ProfileProblem, options: QuantiseqOptions) -> Fit:
         reference.content[problem.types] if options.cells and same_assay and reference.content is not None else None
     )
     if NOT_IN_RNASEQ in problem.profiles.annotations:
-        fit = _with_til10(problem, options, content)
+        fit = _with_til10(problem, options.model_copy(update={"tumour": tumour}), content)
+        fit = fit.departing("tumour mode", TUMOUR_MODE) if tumour and options.tumour is None else fit
     elif covers_genome(reference):
         fit = _with_genome(problem, options, content)
     else:
