@@ -63,6 +63,24 @@ def test_fishers_test(random):
     assert ranks.fisher_p(*cases, *sizes) == close(expected)
 
 
+def clustered_error(fit, times, happened, strata, patients, columns):
+    """By its definition, one event at a time. statsmodels has neither Efron's residuals nor the correction."""
+    own = columns @ fit.cov_params()[-1]
+    influence, information = np.zeros((2, len(times)))
+    for event in np.flatnonzero(happened):
+        together = strata == strata[event]
+        tied = together & (times == times[event]) & (happened > 0)
+        risks = ((together & (times >= times[event])) - tied * tied[:event].sum() / tied.sum()) * np.exp(
+            columns @ fit.params
+        )
+        risks /= risks.sum()
+        influence += (tied / tied.sum() - risks) * (own - risks @ own)
+        information += risks * (own - risks @ own) ** 2
+    return np.linalg.norm(
+        np.bincount(patients, influence) / (1 - np.bincount(patients, information) / information.sum())
+    )
+
+
 def follow_up(random, digits, size=80):
     return random.exponential(1, size).round(digits), (random.random(size) < 0.6) * 1.0
 
@@ -74,15 +92,14 @@ def test_cox_models(random, digits, strata, covariates, clustered):
     stratum = random.integers(strata, size=80)
     patients = np.arange(80) // 2 if clustered else None
     known = random.random(80) < 0.9
-    effect, error, _ = Outcome(times, happened, stratum, patients).cox(
+    effect, error, *_ = Outcome(times, happened, stratum, patients).cox(
         np.where(known, columns[:, -1], np.nan), columns[:, :-1]
     )
     model = PHReg(times[known], columns[known], happened[known], strata=stratum[known], ties="efron")
     fit = model.fit()
     expected = fit.bse[-1]
     if clustered:
-        influence = np.nan_to_num(model.score_residuals(fit.params)) @ fit.cov_params()[-1]
-        expected = np.linalg.norm(np.bincount(patients[known], influence))
+        expected = clustered_error(fit, *(each[known] for each in (times, happened, stratum, patients, columns)))
     assert (effect, error) == pytest.approx((fit.params[-1], expected), abs=1e-7)
 
 

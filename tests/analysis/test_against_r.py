@@ -67,8 +67,7 @@ def test_cox_models_with_tied_times():
     agree(adjusted["hazard_ratio"], TESTS["adjusted_hazard"], 1e-6)
     agree(adjusted["p"], TESTS["adjusted_hazard_p"], 1e-6)
     clustered = decomix.cox_survival(SCORES, "time", "event", paired_by="pair").table
-    # statsmodels approximates the residuals that R has exactly.
-    agree(clustered["p"], TESTS["clustered_hazard_p"], 0.1)
+    agree(clustered["p"], TESTS["clustered_hazard_p"], 1e-5)
 
 
 def test_kaplan_meier_and_log_rank():

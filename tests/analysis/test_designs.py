@@ -235,13 +235,41 @@ def test_normal_tissue_does_not_count_as_its_patients_tumour(told_by):
         assert len(decomix.compare_groups(both, "stage", adjust=column).design.samples) == 42
 
 
+def test_few_patients_with_several_outcomes_each_give_no_more_than_chance():
+    rng = np.random.default_rng(0)
+    patients = np.repeat(np.arange(8), 4)
+    p = []
+    for _ in range(25):
+        parts = (rng.lognormal(0, 1, (len(TYPES), 8))[:, patients]) * rng.lognormal(0, 0.3, (len(TYPES), 32))
+        times = rng.lognormal(0, 1, 8)[patients] * rng.lognormal(0, 0.3, 32)
+        sheet = {"t": times, "e": (patients > 0).astype(int), "patient": patients}
+        p += decomix.cox_survival(estimates_of(parts / parts.sum(axis=0), **sheet), "t", "e").table["p"].to_list()
+    # The plain sandwich estimate gives about a fifth.
+    assert 0.01 < (pl.Series(p) < 0.05).mean() < 0.09
+
+
+def test_curves_by_group_count_no_patient_twice_and_none_in_two_groups():
+    rng = np.random.default_rng(0)
+    patients = np.arange(40) // 2
+    sheet = {"patient": patients, "e": [1] * 40, "site": ["a", "b"] * 4 + ["a"] * 16 + ["b"] * 16}
+    for times, tested in (rng.exponential(1, 20)[patients], True), (rng.exponential(1, 40), False):
+        found = decomix.analyze(estimates_of(fractions(40), t=times, **sheet), by="site", survival=("t", "e"))
+        (curves,) = (figure.data for name, figure in found.figures.items() if name.endswith("by-site"))
+        assert len(curves) == (16 if tested else 40)
+        assert ("not tested" not in curves["evidence"][0]) == tested
+
+
 def test_clustered_hazards_survive_censoring_before_the_first_event():
     times = np.sort(np.random.default_rng(0).exponential(1, 80))
-    sheet = {"t": times, "e": [0] + [1] * 79, "patient": np.random.default_rng(1).permutation(80) // 2}
-    estimates = estimates_of(fractions(80), **sheet)
-    tables = (decomix.cox_survival(estimates, "t", "e", ignore=ignored).table for ignored in ([], ["patient"]))
-    clustered, plain = ((table["upper"] / table["lower"]).log().to_numpy() for table in tables)
-    assert clustered.mean() == pytest.approx(plain.mean(), rel=0.2)
+    widths = []
+    for seed in (1, 2, 3):
+        rng = np.random.default_rng(seed)
+        sheet = {"t": times, "e": [0] + [1] * 79, "patient": rng.permutation(80) // 2}
+        estimates = estimates_of(fractions(80)[:, rng.permutation(80)], **sheet)
+        tables = (decomix.cox_survival(estimates, "t", "e", ignore=ignored).table for ignored in ([], ["patient"]))
+        widths.append([(table["upper"] / table["lower"]).log().to_numpy().mean() for table in tables])
+    clustered, plain = np.mean(widths, axis=0)
+    assert clustered == pytest.approx(plain, rel=0.15)
 
 
 def test_a_column_in_a_calculation_is_a_measurement():

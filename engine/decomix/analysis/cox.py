@@ -3,7 +3,7 @@
 statsmodels has both, but takes longer to import than they take to run, and fits with a loop over the events.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -25,9 +25,9 @@ class Outcome:
     # Where some patient has samples with different outcomes.
     patients: Indices | None
 
-    def cox(self, values: Floats, covariates: Floats) -> tuple[float, float, float]:
-        """The log hazard ratio of `values`, its standard error, and the p-value of proportional hazards; or NaN."""
-        failed = np.nan, np.nan, np.nan
+    def cox(self, values: Floats, covariates: Floats) -> tuple[float, float, float, float]:
+        """The log hazard ratio of `values`, its error and degrees of freedom, and p for proportional hazards."""
+        failed = np.nan, np.nan, np.nan, np.nan
         order = np.lexsort((self.happened, -self.times, self.strata))
         known = order[~np.isnan(values[order])]
         if self.happened[known].sum() < 2:
@@ -44,11 +44,14 @@ class Outcome:
                 effect = float(fit.effects[-1])
                 covariance = np.linalg.inv(fit.information())[-1]
                 error = float(np.sqrt(covariance[-1]))
+                freedom = np.inf
                 if self.patients is not None:
-                    error = float(np.linalg.norm(np.bincount(self.patients[known], fit.score_residuals() @ covariance)))
-                if not (abs(effect) < _UNBOUNDED and 0 < error < _UNBOUNDED):
+                    patients = self.patients[known]
+                    error = fit.clustered_error(covariance, patients)
+                    freedom = len(np.unique(patients[sets.events])) - len(covariance)
+                if not (abs(effect) < _UNBOUNDED and 0 < error < _UNBOUNDED and freedom > 0):
                     return failed
-                return effect, error, fit.proportional_p(self.times[known])
+                return effect, error, freedom, fit.proportional_p(self.times[known])
             except np.linalg.LinAlgError:
                 return failed
 
@@ -109,12 +112,21 @@ class _Fit:
         columns = self.columns
         return np.asarray((columns.T * self._expected(weights)) @ columns - (self.means.T * weights) @ self.means)
 
-    def score_residuals(self) -> Floats:
-        """Observations x terms, with Breslow's handling of ties."""
-        fit = _Fit(replace(self.sets, gone=np.zeros(len(self.totals))), self.columns, self.effects)
-        residuals = np.column_stack([*map(fit._expected, fit.means.T)]) - self.columns * fit._expected(1)[:, None]
-        residuals[self.sets.events] += fit.schoenfeld
-        return np.asarray(residuals)
+    def clustered_error(self, covariance: Floats, patients: Indices) -> float:
+        """The sandwich estimate over patients, of the effect that has this row of the `covariance`.
+
+        A fit leans towards the patients who inform it most, which hides their influence, so that few patients would
+        give far too small an error. Each influence is therefore raised to about that of leaving the patient out.
+        """
+        sets = self.sets
+        own = self.columns @ covariance
+        means = self.means @ covariance
+        expected, of_means = self._expected(1), self._expected(means)
+        influence = of_means - own * expected
+        tied_means = np.bincount(sets.first, means)[sets.first] / (sets.last - sets.first + 1)
+        influence[sets.events] += own[sets.events] - tied_means
+        information = np.bincount(patients, own**2 * expected - 2 * own * of_means + self._expected(means**2))
+        return float(np.linalg.norm(np.bincount(patients, influence) / (1 - information / information.sum())))
 
     def proportional_p(self, times: Floats) -> float:
         """The score test of a last effect that changes with the rank of time, as R's `cox.zph` makes it."""

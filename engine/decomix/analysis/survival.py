@@ -87,7 +87,11 @@ class Survival:
         strata = f", stratified by {batches[0]}" if batches else ""
         if batches[1:]:
             strata += f", with {sentences.in_prose(batches[1:])} regressed out"
-        clustered = ", with errors clustered by patient" if design.model.patients is not None else ""
+        clustered = (
+            ", with errors clustered by patient and corrected for their number"
+            if design.model.patients is not None
+            else ""
+        )
         return (
             f"A Cox model{cite('cox')} of {self.time.name}, with Efron's handling of ties, was fitted to "
             f"{sentences.tested_value(design, cite)}{sentences.covariates(replace(design, batches=()))}{strata}"
@@ -160,7 +164,7 @@ def _without_batches(values: Floats, design: Design) -> Floats:
 
 @serial_blas()
 def _fitted(design: Design, event: Variable) -> Survival:
-    from scipy.special import ndtr, ndtri
+    from scipy.special import stdtr, stdtrit
 
     rows = design.rows
     batch = _finest_first(design)[0].values if design.batches else np.zeros(len(design.samples))
@@ -169,19 +173,19 @@ def _fitted(design: Design, event: Variable) -> Survival:
     outcome = Outcome(design.by.values[design.firsts], event.values[design.firsts], strata, stratified.model.patients)
     covariates = stratified.covariate_columns
 
-    def fits(values: Floats, errors: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def fits(values: Floats, errors: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         standardised = _without_batches(z_scores(design.averaged(values)), design)
-        effect, error, proportional = np.array([outcome.cox(each, covariates) for each in standardised]).T
+        effect, error, freedom, proportional = np.array([outcome.cox(each, covariates) for each in standardised]).T
         error *= np.sqrt(design.doubt(values, errors).clip(1))
-        return effect, error, 2 * ndtr(-np.abs(effect / error)), proportional
+        return effect, error, freedom, 2 * stdtr(freedom, -np.abs(effect / error)), proportional
 
     def test(values: Floats, errors: Floats) -> tuple[Floats, Floats]:
-        effect, _, p, _ = fits(values, errors)
+        effect, _, _, p, _ = fits(values, errors)
         return effect[:, None], p
 
-    effect, error, p, proportional = fits(rows.transformed(), rows.errors)
+    effect, error, freedom, p, proportional = fits(rows.transformed(), rows.errors)
     known = ~np.isnan(z_scores(design.averaged(rows.transformed())))
-    margin = ndtri(0.975) * error
+    margin = stdtrit(freedom, 0.975) * error
     table = rows.frame(
         hazard_ratio=np.exp(effect),
         p=p,
@@ -205,12 +209,21 @@ def _fitted(design: Design, event: Variable) -> Survival:
 
 def log_rank(survival: Survival, groups: Floats) -> float:
     """The p-value of a difference between groups, given for the survival's samples with NaN for none."""
-    if not varies(groups):
+    design = survival.design
+    groups = _of_observations(design, groups)
+    # It takes every observation for a patient of its own.
+    if not varies(groups) or replace(design, batches=()).model.patients is not None:
         return np.nan
-    groups = groups[survival.design.firsts]
     known = ~np.isnan(groups)
     times, happened = survival.observations
     return log_rank_p(times[known], happened[known], groups[known])
+
+
+def _of_observations(design: Design, groups: Floats) -> Floats:
+    """The group of each observation; NaN for a patient whose samples are in several."""
+    first = groups[design.firsts]
+    differs = (groups != first[design.units]) & ~np.isnan(groups)
+    return np.where(np.bincount(design.units, differs) > 0, np.nan, first)
 
 
 def survival_section(survival: Survival, groupings: Sequence[Variable] = ()) -> Findings:
@@ -231,7 +244,10 @@ def survival_section(survival: Survival, groupings: Sequence[Variable] = ()) -> 
     if table["q"].count() and not (table["q"] < FDR).any():
         nearest = sentences.by_evidence(table).row(0, named=True)
         headline += f" The nearest, which may well be chance: {sentences.joined([clause(nearest)])}."
-    curves = [_by_group(survival, each) for each in groupings if len(each.levels) > 1]
+    groupings = [
+        each for each in groupings if each.levels and varies(_of_observations(design, each.values[design.samples]))
+    ]
+    curves = [_by_group(survival, each) for each in groupings]
     return Findings(
         "survival",
         "survival",
@@ -292,12 +308,13 @@ def _by_group(survival: Survival, grouping: Variable) -> Figure:
     group = shown(grouping).gather(survival.design.samples)
     evidence = f"log-rank {sentences.chance(log_rank(survival, grouping.values[survival.design.samples]), 'p')}"
     data = pl.DataFrame({time.name: time, group.name: group, "event seen": survival.event.values})
-    data = data[survival.design.firsts]
+    in_one_group = ~np.isnan(_of_observations(survival.design, grouping.values[survival.design.samples]))
+    data = data[survival.design.firsts[in_one_group]]
     return Figure(
         f"by-{grouping.name}",
         "survival",
         f"Kaplan-Meier curves by {grouping.name}",
-        "Without covariates, and with each patient once. Ticks mark censoring.",
+        "Without covariates, and without patients who are in several groups. Ticks mark censoring.",
         data.drop_nulls().with_columns(evidence=pl.lit(evidence)),
         time.name,
         "event seen",

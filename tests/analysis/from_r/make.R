@@ -14,6 +14,21 @@ s <- data.frame(
 )
 save(s, "samples")
 
+# Each patient's influence over one less their share of the information, with Student's t.
+clustered_p <- function(z) {
+  fit <- coxph(Surv(time, event) ~ z, cbind(s, z), model = TRUE)
+  information <- numeric(n)
+  for (time in unique(s$time[s$event == 1])) {
+    died <- s$time == time & s$event == 1
+    for (gone in (seq_len(sum(died)) - 1) / sum(died)) {
+      risk <- prop.table(((s$time >= time) - gone * died) * exp(coef(fit) * z))
+      information <- information + risk * (z - sum(risk * z))^2
+    }
+  }
+  influence <- rowsum(residuals(fit, "dfbeta"), s$patient) / (1 - rowsum(information, s$patient) * vcov(fit)[1])
+  2 * pt(-abs(coef(fit)) / sqrt(sum(influence^2)), length(unique(s$patient[s$event == 1])) - 1)
+}
+
 rows <- list()
 for (name in c("smooth", "tied")) {
   x <- s[[name]]
@@ -33,7 +48,7 @@ for (name in c("smooth", "tied")) {
     spearman_p = cor.test(x, s$age, method = "spearman", exact = FALSE)$p.value,
     hazard = plain$conf.int[1, 1], hazard_lower = plain$conf.int[1, 3], hazard_p = plain$coefficients[1, 5],
     adjusted_hazard = adjusted$conf.int[1, 1], adjusted_hazard_p = adjusted$coefficients[1, 5],
-    clustered_hazard_p = summary(coxph(Surv(time, event) ~ z, s, cluster = patient))$coefficients[1, 6],
+    clustered_hazard_p = clustered_p(z),
     log_rank = 1 - pchisq(survdiff(Surv(time, event) ~ site, s)$chisq, 2)
   ))
 }
