@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 import decomix
-from decomix.model.table import Table, observed_mean, positions
+from decomix.model.names import positions
+from decomix.model.table import Table, observed_mean
 from harness import shared
 
 # In log2: each protein's effect in each plex, and the noise of each channel.

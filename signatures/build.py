@@ -15,9 +15,9 @@ from train import Material, train
 
 from decomix.cohorts.named import load_cohort
 from decomix.data.load import load_table
+from decomix.model.names import positions
 from decomix.model.options import TableOptions
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import positions
 from decomix.references.build.builder import build_signature
 from decomix.references.build.options import BuildOptions
 from decomix.references.stored import FOLDER, write_signature

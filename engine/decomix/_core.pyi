@@ -65,11 +65,19 @@ class ParsedRows:
 def parse_rows(block: bytes, request: object) -> ParsedRows:
     """Chosen columns of delimited text; `request` has the fields of the Rust `Layout`."""
 
-def first_places(wanted: NDArray[np.uint64], among: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """Where each wanted hash first stands among the others, or -1."""
+class Names:
+    def __init__(self, names: list[str | None]) -> None: ...
+    def checksums(self) -> NDArray[np.uint64]:
+        """A number for each name, which looks random and never changes."""
 
-def checksums(lines: str) -> NDArray[np.uint64]:
-    """A number for each line, which looks random and never changes."""
+    def firsts(self) -> NDArray[np.intp]:
+        """For each row, the first that has its name."""
+
+    def find(self, wanted: Names) -> NDArray[np.intp]:
+        """The first row of each wanted name, or -1."""
+
+    def starting_with(self, pairs: tuple[bytes, ...]) -> NDArray[np.intp]:
+        """The rows whose first two bytes, in lower case, are one of these pairs."""
 
 def extremes(table: Floats, context: Context) -> tuple[float, float]:
     """The least and the greatest value that is not NaN."""

@@ -11,7 +11,8 @@ from decomix.estimation import large as in_parts
 from decomix.estimation import route
 from decomix.genes.levels import FILE
 from decomix.methods.base import METHODS
-from decomix.model.table import labelled_frame, positions, spread_rows
+from decomix.model.names import positions, spread_rows
+from decomix.model.table import labelled_frame
 from decomix.writing import write_table
 
 SAMPLES = 80

@@ -12,8 +12,9 @@ from decomix.analysis.linear import Model
 from decomix.data.annotations import Variable
 from decomix.errors import NotApplicable
 from decomix.estimates import Estimates
+from decomix.model.names import positions
 from decomix.model.notes import warning
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.model.vocabulary import Flags, Floats, Indices
 
 # The depth counts as unequal from this difference in its logarithm; for the cell types, at this p-value.

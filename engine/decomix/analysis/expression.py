@@ -17,9 +17,10 @@ from decomix.errors import InputError, NotApplicable, unknown_name
 from decomix.estimates import Estimates
 from decomix.figures.findings import Figure, Findings
 from decomix.model.composition import are_parts, estimated
+from decomix.model.names import positions
 from decomix.model.notes import Note, info, warning
 from decomix.model.reference import Reference
-from decomix.model.table import Table, counted, labelled_frame, positions
+from decomix.model.table import Table, counted, labelled_frame
 from decomix.model.tree import CellTree
 from decomix.model.validation import amended
 from decomix.model.vocabulary import Flags, Floats, Source

@@ -5,7 +5,8 @@ import polars as pl
 
 from decomix.figures.findings import Figure, Findings
 from decomix.inference.plexes import FEWEST_PROTEINS
-from decomix.model.table import Bridging, positions
+from decomix.model.names import positions
+from decomix.model.table import Bridging
 from decomix.model.vocabulary import Floats, Indices
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from decomix.inference.plexes import FEWEST_PROTEINS, column_medians, plex_means, variance_between, variance_within
+from decomix.model.names import spread_rows
 from decomix.model.notes import warning
-from decomix.model.table import Bridging, Table, counted, observed_mean, spread_rows
+from decomix.model.table import Bridging, Table, counted, observed_mean
 from decomix.model.vocabulary import Floats, Indices
 
 # A channel's noise is no larger than the variance of the steadiest proteins, which are this share of all.

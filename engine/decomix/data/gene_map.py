@@ -9,8 +9,9 @@ from decomix.errors import InputError, listing
 from decomix.genes.transcripts import are_transcripts
 from decomix.inference.gene_names import best_column
 from decomix.model.meaning import OPEN, Answer
+from decomix.model.names import positions
 from decomix.model.notes import info
-from decomix.model.table import Table, counted, positions
+from decomix.model.table import Table, counted
 from decomix.model.vocabulary import Source
 from decomix.sheets.opening import open_sheet
 

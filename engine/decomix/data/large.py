@@ -9,14 +9,15 @@ import polars as pl
 
 from decomix.data.readers import read_sheet
 from decomix.data.readers.plain import without_tallies
-from decomix.genes.identifiers import best_rows, repeated_rows
+from decomix.genes.identifiers import best_rows
 from decomix.genes.levels import usual_levels
 from decomix.inference.columns import stray_columns
 from decomix.inference.summary import Summary, summarise, summary_rows
 from decomix.inference.table import as_inferred, is_clean
 from decomix.model.meaning import OPEN
+from decomix.model.names import positions
 from decomix.model.options import TableOptions
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.model.vocabulary import Floats, Indices
 from decomix.sheets.cells import clean_text
 from decomix.sheets.frames import ArraySheet
@@ -50,7 +51,7 @@ class LargeFile:
 
     def understood(self, table: Table) -> "LargeFile":
         """As `table` is, which has the held rows as they were inferred, before they are merged."""
-        best = best_rows(table.genes, table.values)
+        best = best_rows(table.names, table.values)
         rows = self.rows if best is None else np.delete(self.rows, np.delete(self.held, best))
         lowest, highest = (as_inferred(each[rows], table.meaning, self.summary) for each in (self.lowest, self.highest))
         return replace(self, rows=rows, genes=self.genes[rows], lowest=lowest, highest=highest)
@@ -79,9 +80,7 @@ def read_large(
         if len(named.genes) < height or named.meaning.rows.value != "genes" or (rows := choose(named)) is None:
             return None
         # Readers look at the first rows, and of a gene's rows any may be the one that is kept.
-        rows = np.unique(
-            np.r_[rows, summary_rows(named.genes), repeated_rows(named.genes)[0], : min(HEAD_ROWS, height)]
-        )
+        rows = np.unique(np.r_[rows, summary_rows(named.names), named.names.repeated()[0], : min(HEAD_ROWS, height)])
         values, low, lowest, highest = _read(scan, len(others), height, rows)
         high = float(np.fmax.reduce(highest))
 
@@ -94,7 +93,7 @@ def read_large(
             return None
         summary = summarise(table, low, high)
         whole = scan.select(pl.nth((summary.columns + 1).tolist()).cast(pl.Float64)).collect().to_numpy()
-    known_rows, usual = usual_levels(named.genes)
+    known_rows, usual = usual_levels(named.names)
     summary = replace(summary, some_samples=whole, known_rows=known_rows, usual=usual)
     return table, LargeFile(path, table.samples, summary, np.arange(height), named.genes, lowest, highest, rows)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -19,15 +20,16 @@ from decomix.genes.identifiers import collapse
 from decomix.genes.transcripts import summed
 from decomix.inference.gene_names import name_genes, with_kind_of_rows
 from decomix.inference.table import finite, infer
+from decomix.model.names import Names, positions
 from decomix.model.notes import info
 from decomix.model.options import TableOptions
-from decomix.model.table import Table, counted, positions
+from decomix.model.table import Table, counted
 from decomix.model.validation import amended
 from decomix.model.vocabulary import Assay, DeclaredScale, Indices, Source
 from decomix.progress import step
 from decomix.sheets.opening import as_path, container, is_instance, open_sheet
 
-_NO_NAME = [None, "NA", "nan", "NaN", "#N/A", "-", "---"]
+_NO_NAME = Names(pl.Series([None, "NA", "nan", "NaN", "#N/A", "-", "---"]))
 
 
 @step("Reading the table")
@@ -51,7 +53,8 @@ def load_table(
         **keywords: Further keys of `TableOptions`, such as `sample_sheet`.
     """
     options = amended(TableOptions, options, keywords | {"assay": assay, "scale": scale}, "load_table")
-    table = source if isinstance(source, Table) else read_raw(source, options)
+    # The user may have edited the names since they were indexed.
+    table = replace(source, genes=source.genes.clone()) if isinstance(source, Table) else read_raw(source, options)
     table, negatives = without_controls(table)
     samples = table.samples
     table = _with_rows(table, options)
@@ -109,7 +112,7 @@ def _with_rows(table: Table, options: TableOptions) -> Table:
     refuse_repeats(table.source, table.samples, "sample")
     if options.gene_map is not None:
         table = through_map(table, options.gene_map)
-    nameless = np.flatnonzero(positions(table.genes, pl.Series(_NO_NAME)) >= 0)
+    nameless = np.flatnonzero(positions(table.names, _NO_NAME) >= 0)
     if len(nameless) == len(table.genes):
         raise InputError(f"{table.source}: no row has a gene name")
     if len(nameless):

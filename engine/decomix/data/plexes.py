@@ -15,9 +15,10 @@ from decomix.inference.annotations import annotation
 from decomix.inference.sample_names import without_quantity
 from decomix.inference.unstated_plexes import unstated_plexes
 from decomix.model.arrays import logarithms
+from decomix.model.names import positions
 from decomix.model.notes import guess, warning
 from decomix.model.options import TableOptions
-from decomix.model.table import Table, counted, positions
+from decomix.model.table import Table, counted
 from decomix.model.vocabulary import Flags, Floats, Indices
 from decomix.sheets.cells import key
 

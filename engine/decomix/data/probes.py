@@ -12,20 +12,20 @@ from decomix.model.table import Table, counted, from_log2, observed_mean
 from decomix.model.vocabulary import BASES, LARGEST_LOGARITHM, Floats
 
 # GeoMx's NegProbe-WTX and Negative Probe, and nCounter's NEG_A(0), also as R and pandas make them unique.
-_NEGATIVE = r"(?i)^(neg(ative)?[\W_]?(probe|prb).*|neg_[a-h]([\W_].*)?)$"
-_POSITIVE = r"(?i)^pos_[a-f]([\W_].*)?$"
+_NEGATIVE = r"^(neg(ative)?[\W_]?(probe|prb).*|neg_[a-h]([\W_].*)?)$"
+_POSITIVE = r"^pos_[a-f]([\W_].*)?$"
 # Genes cannot lie this far below the background, unless it was subtracted before.
 _BELOW_BACKGROUND = 0.3
 
 
 def without_controls(table: Table) -> tuple[Table, Floats | None]:
     """The genes, and the values of the negative probes, if there are any."""
-    controls = matching_rows(table.genes, f"{_NEGATIVE}|{_POSITIVE}")
+    controls = table.names.matching(f"(?i:{_NEGATIVE}|{_POSITIVE})", b"ne", b"po")
     if not len(controls):
         return table, None
     if len(controls) == len(table.genes):
         raise InputError(f"{table.source}: every row is a control probe")
-    negatives = table.values[controls[matching_rows(table.genes.gather(controls), _NEGATIVE)]]
+    negatives = table.values[controls[matching_rows(table.genes.gather(controls), f"(?i){_NEGATIVE}")]]
     note = info("rows-dropped", f"Dropped {counted(len(controls), 'row')} of control probes.")
     genes = counting_molecules(table.drop_genes(controls).noting(note))
     return genes, negatives if len(negatives) else None

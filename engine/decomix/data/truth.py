@@ -13,8 +13,8 @@ from decomix.errors import InputError, listing
 from decomix.files import file_hash
 from decomix.inference.columns import ANNOTATION
 from decomix.model.dataset import Composition
+from decomix.model.names import positions
 from decomix.model.notes import guess, info
-from decomix.model.table import positions
 from decomix.model.tree import CellTree
 from decomix.model.units import UNIT_NAMES
 from decomix.model.vocabulary import Source, Unit

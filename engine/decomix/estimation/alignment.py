@@ -10,8 +10,8 @@ from decomix.errors import NotApplicable
 from decomix.methods.base import Method
 from decomix.methods.omic import Omic
 from decomix.methods.problem import GeneSet
+from decomix.model.names import positions
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import positions
 from decomix.model.vocabulary import Flags, Indices
 from decomix.references.markers import type_markers, type_pairs
 

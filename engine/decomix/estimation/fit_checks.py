@@ -70,7 +70,7 @@ def _noise(problem: ProfileProblem, suspects: Indices) -> list[int]:
     # A fit of our own, since a poor method must not make a sound sample look like noise.
     fitted = profiles @ np.nan_to_num(_core.nnls(profiles, y, problem.context)["coefficients"])
     suspects = suspects[_by_chance(y, fitted) & _by_chance(logarithms(y), logarithms(fitted))]
-    if not suspects.size or len((known := usual_levels(table.genes))[0]) < FEWEST_GENES:
+    if not suspects.size or len((known := usual_levels(table.names))[0]) < FEWEST_GENES:
         return list(suspects.tolist())
     logs = logarithms(problem.omics[0].values(known[0])[:, suspects])
     return list(suspects[_by_chance(logs, known[1][:, :1]) & _by_chance(logs, known[1][:, 1:])].tolist())

@@ -24,9 +24,10 @@ from decomix.methods.base import Fit, Method, Options
 from decomix.methods.problem import Problem
 from decomix.model.dataset import Dataset
 from decomix.model.estimates import Withheld
+from decomix.model.names import positions, spread_rows
 from decomix.model.reference import Reference
 from decomix.model.request import Input, Request
-from decomix.model.table import Table, positions, spread_rows
+from decomix.model.table import Table
 from decomix.model.vocabulary import Flags, Indices
 from decomix.progress import step
 from decomix.references.builtin import TUMOUR
@@ -68,9 +69,9 @@ def large_table(request: Request, given: Input, method: Method) -> LargeTable | 
     def rows(named: Table) -> Indices | None:
         if named.species != "human" or kind_of_id(named.genes):
             return None
-        wanted = find_reference(TUMOUR).names if (genes := used()) is None else genes
-        compared = spread_rows(named.genes, COMPARED_GENES, without=wanted)
-        return np.union1d(np.flatnonzero(positions(named.genes, wanted) >= 0), compared)
+        wanted = find_reference(TUMOUR).gene_names if (genes := used()) is None else genes
+        compared = spread_rows(named.names, COMPARED_GENES, without=wanted)
+        return np.union1d(np.flatnonzero(positions(named.names, wanted) >= 0), compared)
 
     if (read := load_some_genes(given.source, given.reading(), rows)) is None:
         return None

@@ -15,9 +15,10 @@ from decomix.estimation.screening import count_evidence, unusable_samples
 from decomix.methods.base import Method
 from decomix.methods.problem import PairProblem, Problem, ProfileProblem, SetProblem
 from decomix.model.estimates import Evidence
+from decomix.model.names import positions
 from decomix.model.notes import Note, warning
 from decomix.model.reference import Reference
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.model.vocabulary import Floats, Indices
 
 
@@ -116,7 +117,7 @@ def prepare(
 
 def _on_axes(table: Table, genes: pl.Series, cell_types: tuple[str, ...]) -> Floats:
     """A gene x cell-type table on the problem's axes, NaN where it says nothing."""
-    rows = positions(genes, table.genes)
+    rows = positions(genes, table.names)
     columns = positions(pl.Series(cell_types), pl.Series(table.samples))
     if (rows < 0).all() or (columns < 0).all():
         raise NotApplicable(

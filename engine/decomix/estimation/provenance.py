@@ -24,7 +24,7 @@ from decomix.sheets.opening import as_path, open_sheet
 def values_hash(problem: Problem, samples: Sequence[str], digest: "hashlib._Hash") -> str:
     """Of the aligned data, which `digest` has been given, and the signature. It stands in for a file's hash."""
     digest.update(np.ascontiguousarray(declared_signature(problem)).data)
-    digest.update("\t".join([problem.genes.str.join("\t").item(), *samples]).encode())
+    digest.update("\t".join([*problem.genes.to_list(), *samples]).encode())
     return digest.hexdigest()
 
 

@@ -22,10 +22,11 @@ from decomix.inference.signature import on_linear_scale
 from decomix.inference.table import infer
 from decomix.methods.base import METHODS, Combination, Method, Options
 from decomix.model.dataset import Dataset
+from decomix.model.names import positions
 from decomix.model.notes import Note, by_level, guess, info, warning
 from decomix.model.reference import Reference
 from decomix.model.request import Input, Request
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.model.validation import validated
 from decomix.model.vocabulary import Indices
 from decomix.progress import step

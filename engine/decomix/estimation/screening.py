@@ -9,7 +9,8 @@ from decomix.genes.levels import usual_levels
 from decomix.methods.base import Method
 from decomix.model.arrays import column_correlations, correlation, logarithms, varies
 from decomix.model.estimates import Evidence
-from decomix.model.table import Table, observed_mean, spread_rows, take_rows
+from decomix.model.names import spread_rows
+from decomix.model.table import Table, observed_mean, take_rows
 from decomix.model.vocabulary import Floats, Indices
 
 UNLIKE = "its values do not follow the levels that genes have in the other samples, so it is probably no sample"
@@ -19,7 +20,7 @@ _LIKE = 0.6
 _UNLIKE = 0.2
 _FEWEST_GENES = 100
 COMPARED_GENES = 1000
-_BLOCK = 64
+_GLANCED_GENES = 160
 
 
 def count_evidence(known: UsedParts, rows: Indices, y: Floats, context: _core.Context) -> Evidence:
@@ -60,21 +61,16 @@ def _unlike_the_others(table: Table, markers: pl.Series) -> list[int]:
     """Columns of noise, coordinates or statistics in a table of abundances."""
     if not table.holds_abundances or len(table.samples) < 3:
         return []
-    rows = spread_rows(table.genes, COMPARED_GENES, without=markers)
-    if len(rows) < _FEWEST_GENES:
+    # A glance at fewer genes clears nearly every table.
+    _, r, counts = _likeness(table, spread_rows(table.names, _GLANCED_GENES, without=markers))
+    if ((r >= _LIKE) & (counts >= _FEWEST_GENES)).all():
         return []
-    logs = take_rows(table.values, rows)
-    # A few samples at a time keep to the processor's cache.
-    blocks = [logs[:, start : start + _BLOCK] for start in range(0, len(table.samples), _BLOCK)]
-    for block in blocks if table.scale == "linear" else ():
-        block[:] = logarithms(block)
-    level = observed_mean(logs, axis=1)
-    r, counts = np.hstack([column_correlations(block, level[:, None]) for block in blocks])
+    logs, r, counts = _likeness(table, spread_rows(table.names, COMPARED_GENES, without=markers))
     if not (judged := np.isfinite(r) & (counts >= _FEWEST_GENES)).any() or np.median(r[judged]) < _LIKE:
         return []
     # In a small cohort a column is a large part of the mean, so the least alike are judged against the others alone.
     doubtful = judged & (r < _LIKE)
-    level = observed_mean(logs[:, ~doubtful], axis=1) if doubtful.any() else level
+    level = observed_mean(logs[:, ~doubtful], axis=1)
     return [
         column
         for column in np.flatnonzero(doubtful).tolist()
@@ -83,11 +79,18 @@ def _unlike_the_others(table: Table, markers: pl.Series) -> list[int]:
     ]
 
 
+def _likeness(table: Table, rows: Indices) -> tuple[Floats, Floats, Indices]:
+    """These rows' logarithms, each sample's correlation with their mean, and over how many genes."""
+    logs = take_rows(table.values, rows)
+    logs = logarithms(logs) if table.scale == "linear" else logs
+    return logs, *column_correlations(logs, observed_mean(logs, axis=1)[:, None])
+
+
 def _unlike_any_tissue(table: Table) -> list[int]:
     """The same where there are too few columns to compare them with each other."""
     if not table.holds_abundances or len(table.samples) > 2:
         return []
-    rows, usual = usual_levels(table.genes)
+    rows, usual = usual_levels(table.names)
     logs = logarithms(table.values[rows]) if table.scale == "linear" else table.values[rows]
     return [
         column

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from decomix.model.table import positions
+from decomix.model.names import Names, positions
 from decomix.resources.downloads import fetch
 from decomix.resources.frames import derived
 
@@ -22,7 +22,7 @@ UNKNOWN = -1
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    approved: pl.Series
+    approved: Names
     # Every other name, sorted: `name`, `kind`, and `symbol_row` in `approved`, which is null if the name is ambiguous.
     others: pl.DataFrame
 
@@ -36,7 +36,7 @@ class Index:
         nearest = self.others[self.others["name"].search_sorted(wanted).clip(upper_bound=len(self.others) - 1)]
         unknown = nearest["name"].ne_missing(wanted)
         kinds[rest] = np.where(unknown.to_numpy(), UNKNOWN, nearest["kind"].to_numpy())
-        return names.clone().scatter(rest, self.approved.gather(nearest["symbol_row"].set(unknown, None))), kinds
+        return names.clone().scatter(rest, self.approved.series.gather(nearest["symbol_row"].set(unknown, None))), kinds
 
 
 def index() -> Index:
@@ -48,7 +48,7 @@ def index() -> Index:
 def _index(_file: Path) -> Index:
     frame = derived(HGNC_FILE, "hgnc-5", _build)
     approved = int((frame["kind"] == APPROVED).sum())
-    return Index(frame["name"].head(approved), frame.slice(approved))
+    return Index(Names(frame["name"].head(approved)), frame.slice(approved))
 
 
 def _build() -> pl.DataFrame:

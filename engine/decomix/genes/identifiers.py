@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from decomix._core import first_places
 from decomix.errors import listing
 from decomix.genes import hgnc
 from decomix.genes.mouse import ACCESSION, MGI_FILE, mouse_symbols, published_ids
 from decomix.genes.species import MICROBIAL, share, species_of
+from decomix.model.names import Names, indexed
 from decomix.model.notes import Note, info
-from decomix.model.table import Table, counted, positions
+from decomix.model.table import Table, counted
 from decomix.model.vocabulary import Floats, Indices, Species
 from decomix.resources.downloads import Unavailable
 
@@ -183,9 +183,9 @@ def _before_spreadsheet(date: str) -> str:
     return "DEC1" if (month, day) == ("dec", 1) else date
 
 
-def best_rows(names: pl.Series, values: Floats) -> Indices | None:
+def best_rows(names: pl.Series | Names, values: Floats) -> Indices | None:
     """One row a name, in their order: that with most values, then the highest mean. None if no name repeats."""
-    repeats, groups = repeated_rows(names)
+    repeats, groups = indexed(names).repeated()
     if not len(repeats):
         return None
     rivals = values[repeats]
@@ -194,15 +194,8 @@ def best_rows(names: pl.Series, values: Floats) -> Indices | None:
     return np.delete(np.arange(len(names)), repeats[losers])
 
 
-def repeated_rows(names: pl.Series) -> tuple[Indices, Indices]:
-    """The rows whose name is not unique, and a number for each of those names."""
-    ordered = np.sort(hashes := names.hash().to_numpy())
-    rows = np.flatnonzero(first_places(hashes, ordered[1:][ordered[1:] == ordered[:-1]]) >= 0)
-    return rows, positions(names[rows], names[rows])
-
-
 def collapse(table: Table, *, in_place: bool = False) -> Table:
-    if (rows := best_rows(table.genes, table.values)) is None:
+    if (rows := best_rows(table.names, table.values)) is None:
         return table
     dropped = np.ones(len(table.genes), dtype=bool)
     dropped[rows] = False

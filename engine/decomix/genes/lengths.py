@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from decomix.genes.identifiers import map_names, mapping_available
-from decomix.model.table import positions
+from decomix.model.names import positions
 from decomix.model.vocabulary import Floats
 from decomix.resources.frames import derived, read_r
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from decomix.model.table import positions
+from decomix.model.names import Names, indexed, positions
 from decomix.model.vocabulary import Floats, Indices
 
 FILE = Path(__file__).with_name("levels.tsv")
@@ -18,20 +18,22 @@ FEWEST_GENES = 30
 
 
 @cache
-def _levels() -> tuple[pl.Series, Floats]:
+def _levels() -> tuple[Names, Floats]:
     frame = pl.read_csv(FILE.read_bytes(), separator="\t")
-    return frame["gene"], frame.select("rna", "protein").to_numpy()
+    return Names(frame["gene"]), frame.select("rna", "protein").to_numpy()
 
 
-def usual_levels(genes: pl.Series) -> tuple[Indices, Floats]:
+def usual_levels(genes: pl.Series | Names) -> tuple[Indices, Floats]:
     """Which of these genes are known, and their levels as RNA and as protein. A mouse's symbols count too."""
     names, levels = _levels()
-    some = genes.gather_every(1 + len(genes) // 50).drop_nulls()  # A sorted list starts with clones, as 0610007P14Rik.
+    genes = indexed(genes)
+    # A sorted list starts with clones, as 0610007P14Rik.
+    some = list(filter(None, genes.listed[:: 1 + len(genes) // 50]))
     if 2 * sum(name[1:2].islower() for name in some) > len(some):
-        genes = genes.str.to_uppercase()
+        genes = genes.series.str.to_uppercase()
     places = positions(genes, names)
     rows = np.flatnonzero(places >= 0)
-    return rows, levels[places[rows]]
+    return rows, levels.take(places[rows], axis=0)
 
 
 def are_made_up(genes: pl.Series) -> bool:

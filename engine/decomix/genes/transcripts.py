@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from decomix.model.names import positions
 from decomix.model.notes import info
-from decomix.model.table import Table, counted, positions
+from decomix.model.table import Table, counted
 
 # The ids of Ensembl, RefSeq, UCSC and the assemblers, and Ensembl's names such as CD4-201.
 TRANSCRIPT = (
@@ -36,7 +37,7 @@ def summed(table: Table) -> Table:
     genes = table.genes.unique(maintain_order=True)
     if len(genes) == len(table.genes) or table.scale not in ("linear", "log2"):
         return table
-    owners = positions(table.genes, genes)
+    owners = positions(table.names, genes)
     order = np.argsort(owners, kind="stable")
     values = table.linear()[order]
     starts = np.searchsorted(owners[order], np.arange(len(genes)))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from decomix.model.names import positions
 from decomix.model.reference import Reference
-from decomix.model.table import Table, from_log2, median_of_columns, positions, take_rows
+from decomix.model.table import Table, from_log2, median_of_columns, take_rows
 from decomix.model.vocabulary import Flags, Floats
 
 # A type of tissue is measured by this many of its most telling genes, and nothing by fewer than the second number.
@@ -42,7 +43,7 @@ def _signals(table: Table, samples: slice, tissue: Reference) -> tuple[Floats, F
     assert tissue.states is not None and tissue.matrix is not None
     states = tissue.states
     assay = "protein" if table.assay == "protein" else "rna"
-    rows = positions(tissue.matrix.genes, table.genes)
+    rows = positions(tissue.matrix.genes, table.names)
     used = tissue.matrix.annotations[f"{assay} weight"] > 0
     levels = tissue.matrix.annotations[f"{assay} means"]
     measured = take_rows(table.values[:, samples], rows[used & (rows >= 0)])

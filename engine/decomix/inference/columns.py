@@ -50,6 +50,8 @@ _OF_THE_SAMPLES = re.compile(
     r"mean|av(e|g)|median|sum|total|max|min|cpm|s(t?d|e)\b|stde|var|dispersion|conf|\b(lo|hi)\b"
 )
 _OF_A_SEARCH = re.compile(r"\b(peptides?|psms|kda|sequence coverage|spectra|spectral|empai|lg ?p|10lg ?p)\b")
+_WORD = re.compile(r"[^\W_]+")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z])")
 _NUMBERED = re.compile(r"\d").search
 # The test statistics of limma and edgeR.
 _BESIDE_FOLD_CHANGES = ("t", "b", "f", "p", "q", "z", "lr", "fc")
@@ -93,7 +95,7 @@ _OUT_OF_RANGE = 1000
 
 def words(name: str) -> str:
     """A name in lower case, with single spaces for whatever parts its words."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", name).lower()))
+    return " ".join(_WORD.findall(_BETWEEN_WORDS.sub(" ", name).lower()))
 
 
 def _names(sheet: Sheet) -> dict[int, str]:
@@ -303,7 +305,7 @@ def without_stray_columns(table: Table) -> Table:
     if table.meaning.columns != OPEN:
         return table
     strays = stray_columns(table)
-    if strays.any() and len(usual_levels(table.genes)[0]) >= 3 * FEWEST_GENES:
+    if strays.any() and len(usual_levels(table.names)[0]) >= 3 * FEWEST_GENES:
         names = listing(repr(table.samples[column]) for column in np.flatnonzero(strays))
         note = f"Ignored {names}: such values are of another kind than the samples'; `format: plain` keeps them."
         table = table.take_samples(np.flatnonzero(~strays).tolist()).noting(guess("columns-ignored", note))
@@ -315,7 +317,7 @@ def stray_columns(table: Table) -> Flags:
     doubted = np.array([not _NUMBERED(name) for name in table.samples])
     if len(doubted) < 3 or not doubted.any():
         return np.zeros_like(doubted)
-    traits = _traits(take_rows(table.values, summary_rows(table.genes)))
+    traits = _traits(take_rows(table.values, summary_rows(table.names)))
     whole, negative, size, tail = traits
     most_whole, most_negative, most_size, most_tail = np.median(traits, axis=1)
     unlike = (whole == 1) & (most_whole < 0.5)  # Lengths, ranks and numbers of peptides.

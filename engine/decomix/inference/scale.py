@@ -312,17 +312,18 @@ def _base_by_arithmetic(summary: Summary) -> Evidence | None:
     floor = summary.low < 0 and piles_up_at_its_lowest(summary)
     constants = {scale: base**summary.low if floor else float(summary.low == 0) for scale, base in BASES.items()}
     # Single precision is ample, and much faster.
-    values = summary.some_samples.astype(np.float32)
+    values = summary.some_samples.astype(np.float32, order="F")
+    values[gaps := np.isnan(values)] = -np.inf
+    counts = len(values) - gaps.sum(axis=0) if gaps.any() else np.full(values.shape[1], len(values))
     totals: dict[DeclaredScale, Floats] = {}
     for scale, base in BASES.items():
         if not 6 < summary.high * np.log2(base) < LARGEST_LOGARITHM:
             continue
         if summary.low < 3 and are_logged_counts(summary.positive, base):
             return scale, f"undoing {scale} gives whole counts"
-        linear = np.exp(values * np.float32(np.log(base))) - np.float32(constants[scale])
-        totals[scale] = np.nansum(linear, axis=0, dtype=np.float64)
+        totals[scale] = np.exp(values * np.float32(np.log(base))).sum(axis=0) - constants[scale] * counts
         # Without zeros, the lowest value does not show whether 1 was added.
-        perhaps_added = (0, np.count_nonzero(~np.isnan(values), axis=0)) if summary.low > 0 else (0,)
+        perhaps_added = (0, counts) if summary.low > 0 else (0,)
         if any((abs((totals[scale] - added) / 1e6 - 1) < 0.003).all() for added in perhaps_added):
             return scale, f"undoing {scale} makes every sample sum to a million"
     # A whole lowest value, such as -1, is a round constant to several bases, or a floor that somebody set.
@@ -334,7 +335,7 @@ def _base_by_arithmetic(summary: Summary) -> Evidence | None:
     # A larger base magnifies the differences between samples, so totals that only then agree were made equal.
     varied = {scale: np.std(np.log(total)) for scale, total in totals.items()}
     # It also leaves a total to the highest values, and normalising by quantiles made those equal to any base.
-    highest = np.std(np.nanmax(values, axis=0))
+    highest = np.std(values.max(axis=0))
     for scale, variation in varied.items():
         smaller = [varied[other] for other in varied if BASES[other] < BASES[scale]]
         if smaller and variation < 0.006 and 3 * variation + 0.001 < min(*smaller, highest):

@@ -11,9 +11,10 @@ from decomix.genes.levels import FEWEST_GENES, are_made_up, usual_levels
 from decomix.inference.summary import KnownGenes, typical_samples
 from decomix.model.arrays import correlation, logarithms
 from decomix.model.meaning import OPEN, Answer
+from decomix.model.names import positions
 from decomix.model.notes import guess, info
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import Table, from_log2, observed_mean, positions
+from decomix.model.table import Table, from_log2, observed_mean
 from decomix.model.vocabulary import BASES, LARGEST_LOGARITHM, DeclaredScale, Floats
 from decomix.resources.downloads import Unavailable
 
@@ -71,7 +72,7 @@ def _standardised(own: Floats, levels: Floats, table: Table) -> bool:
     if len(levels) < 4 * _FEWEST_SHARED or table.scale == "log2-ratio" or own.std() > 0.55 * levels.std():
         return False
     no_logarithms = own.max() < 1 or correlation(own, levels) < 0.3
-    rows, usual = usual_levels(table.genes)
+    rows, usual = usual_levels(table.names)
     return no_logarithms and KnownGenes.of(_levels(table)[rows], usual).show_levels
 
 
@@ -81,7 +82,7 @@ def _beside_levels(matrix: Profiles, table: Table) -> tuple[Floats, Floats]:
         rows, usual = usual_levels(matrix.genes)
         levels = usual[:, int(table.assay == "protein")]
     else:
-        rows = np.flatnonzero((places := positions(matrix.genes, table.genes)) >= 0)
+        rows = np.flatnonzero((places := positions(matrix.genes, table.names)) >= 0)
         values = typical_samples(table, 16)[places[rows]]
         values = values if table.scale == "linear" else from_log2(values, table.pseudocount)
         levels = logarithms(observed_mean(values, axis=1))
@@ -155,7 +156,7 @@ def lengths_to_divide_by(
     if excess is not None and _slope(excess, lengths, FEWEST_GENES) < _GROWS:
         return as_it_is, None
     if excess is None and table.meaning.counts.basis == "guessed":
-        rows, usual = usual_levels(table.genes)
+        rows, usual = usual_levels(table.names)
         if _slope(_levels(table)[rows] - usual[:, 0], lengths[rows], 30 * FEWEST_GENES) < _NO_READS:
             note = "The whole numbers do not grow with gene length, so it was not divided out; `counts: reads` does."
             return table.noting(guess("lengths-kept", note)), None
@@ -171,7 +172,7 @@ def _levels(table: Table) -> Floats:
 def _excess(table: Table, profiles: Profiles) -> Floats:
     """Each gene's log2 level in the table over that in the profiles; NaN where either lacks it."""
     theirs = np.append(logarithms(profiles.means.mean(axis=1)), np.nan)
-    return np.asarray(_levels(table) - theirs[positions(table.genes, profiles.genes)])
+    return np.asarray(_levels(table) - theirs[positions(table.names, profiles.genes)])
 
 
 def _agrees(excess: Floats) -> bool:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from decomix.genes.levels import FEWEST_GENES, usual_levels
 from decomix.model.arrays import correlation, logarithms
-from decomix.model.table import Table, observed_mean, spread_rows, take_rows
+from decomix.model.names import Names, spread_rows
+from decomix.model.table import Table, observed_mean, take_rows
 from decomix.model.vocabulary import Assay, Floats, Indices
 
 SOME_GENES = 1000
@@ -118,12 +118,12 @@ class Summary:
 
 
 def summarise(table: Table, low: float, high: float) -> Summary:
-    some_genes = take_rows(table.values, summary_rows(table.genes))
+    some_genes = take_rows(table.values, summary_rows(table.names))
     columns = summary_columns(some_genes)
-    return Summary(low, high, table.values[:, columns], some_genes, columns, *usual_levels(table.genes))
+    return Summary(low, high, table.values[:, columns], some_genes, columns, *usual_levels(table.names))
 
 
-def summary_rows(genes: pl.Series) -> Indices:
+def summary_rows(genes: Names) -> Indices:
     return spread_rows(genes, SOME_GENES)
 
 
@@ -139,4 +139,4 @@ def summary_columns(some_genes: Floats, count: int = SOME_SAMPLES) -> Indices:
 
 def typical_samples(table: Table, count: int = SOME_SAMPLES) -> Floats:
     """The samples of the summary, for comparing the table with a signature."""
-    return table.values[:, summary_columns(take_rows(table.values, summary_rows(table.genes)), count)]
+    return table.values[:, summary_columns(take_rows(table.values, summary_rows(table.names)), count)]

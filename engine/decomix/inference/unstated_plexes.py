@@ -30,7 +30,7 @@ def unstated_plexes(table: Table) -> str | None:
     label_free = table.meaning.gaps.value == "undetected"
     if table.assay != "protein" or not table.holds_abundances or table.bridged or label_free:
         return None
-    values = take_rows(table.values, summary_rows(table.genes))
+    values = take_rows(table.values, summary_rows(table.names))
     logs = logarithms(values) if table.scale == "linear" else values
     gaps = np.isnan(logs)
     signs = []

@@ -12,9 +12,10 @@ from decomix.errors import NotApplicable
 from decomix.methods._shares import SINGLE_CELLS, counted_content, fit_of_shares, unsettled
 from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import ProfileProblem
+from decomix.model.names import positions
 from decomix.model.notes import info
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import labelled_frame, positions, take_rows
+from decomix.model.table import labelled_frame, take_rows
 from decomix.model.vocabulary import Floats, Indices
 
 PSEUDOCOUNT = 0.1

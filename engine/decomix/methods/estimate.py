@@ -8,8 +8,8 @@ from decomix.methods._shares import unsolved
 from decomix.methods.base import Fit, Needs, Options, method, one_by_one
 from decomix.methods.problem import Problem
 from decomix.model.estimates import Withheld
+from decomix.model.names import positions
 from decomix.model.notes import warning
-from decomix.model.table import positions
 from decomix.model.vocabulary import Floats
 from decomix.references.published import ESTIMATE_SCORES
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from decomix.model.table import Table, from_log2, positions, take_rows
+from decomix.model.names import positions
+from decomix.model.table import Table, from_log2, take_rows
 from decomix.model.vocabulary import Flags, Floats, Indices
 
 
@@ -66,7 +67,7 @@ class Omic:
 
     def find(self, genes: pl.Series) -> tuple[Indices, Indices]:
         """Which of the genes count as measured, and their rows in the table."""
-        rows = positions(genes, self.table.genes)
+        rows = positions(genes, self.table.names)
         found = np.flatnonzero(rows >= 0)
         found = found[self._is_observed(rows[found])]
         return found, rows[found]

@@ -10,8 +10,8 @@ from decomix import _core
 from decomix.methods._shares import WHOLE_GENOME, covers_genome, fit_of_shares, goodness, observed_totals, unsolved
 from decomix.methods.base import Fit, Needs, Options, Parts, method
 from decomix.methods.problem import ProfileProblem
+from decomix.model.names import positions
 from decomix.model.notes import warning
-from decomix.model.table import positions
 from decomix.model.vocabulary import Flags, Floats, Indices
 from decomix.references.blood import is_all_blood
 from decomix.references.published import NOT_IN_RNASEQ, NOT_IN_TUMOURS

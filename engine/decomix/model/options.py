@@ -1,6 +1,7 @@
 """What a user can say about a table. The spec, the command line and the Python API share it."""
 
 from enum import Enum, auto
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -55,10 +56,11 @@ class TableKeys(BaseModel):
         return next((fact for fact in cls.model_fields[name].metadata if isinstance(fact, Describes)), Describes.FILE)
 
     @classmethod
-    def side_tables(cls) -> list[str]:
+    @cache
+    def side_tables(cls) -> tuple[str, ...]:
         """The options that hold a path or a frame."""
         parts = {name: list(type_parts(field.annotation)) for name, field in cls.model_fields.items()}
-        return [name for name, own in parts.items() if SideTable in own or SideTables in own]
+        return tuple(name for name, own in parts.items() if SideTable in own or SideTables in own)
 
     @model_validator(mode="before")
     @classmethod

@@ -140,7 +140,7 @@ class Reference:
         return pl.concat([*profiled, *listed]).unique(maintain_order=True).alias("gene")
 
     @property
-    def names(self) -> pl.Series:
+    def gene_names(self) -> pl.Series:
         """`genes`, and the other names under which a table may have them."""
         return self.genes if self.aliases is None else pl.concat([self.genes, self.aliases["alias"]])
 

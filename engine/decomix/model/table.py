@@ -7,11 +7,13 @@ from typing import Any, Literal, SupportsInt
 import numpy as np
 import polars as pl
 
-from decomix._core import checksums, first_places
 from decomix.errors import InputError, NotApplicable
 from decomix.model.meaning import Answer, Meaning
+from decomix.model.names import Names
 from decomix.model.notes import Note
 from decomix.model.vocabulary import Assay, Flags, Floats, Indices, Scale, Species
+
+_NO_NAMES = Names(pl.Series(dtype=pl.String))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,12 @@ class Table:
     bridging: Bridging | None = None
     # The genes with a value in any sample of the cohort, where this table holds only some of its samples.
     observed: Flags | None = None
+    # `genes`, for searching. It is passed on to a changed table that has the same ones.
+    names: Names = _NO_NAMES
+
+    def __post_init__(self) -> None:
+        if self.names.series is not self.genes:
+            object.__setattr__(self, "names", Names(self.genes))
 
     def __repr__(self) -> str:
         size = f"{len(self.genes):,} genes x {len(self.samples):,} samples"
@@ -152,6 +160,8 @@ def counted(number: SupportsInt, noun: str) -> str:
 def observed_mean(values: Floats, axis: int) -> Floats:
     """As `np.nanmean`, but without its warning where nothing was observed."""
     with np.errstate(invalid="ignore"):
+        if not np.isnan(sums := values.sum(axis=axis)).any():
+            return np.asarray(sums / values.shape[axis])
         return np.asarray(np.nansum(values, axis=axis) / (~np.isnan(values)).sum(axis=axis))
 
 
@@ -183,26 +193,6 @@ def _moved_up(values: Floats, rows: Indices) -> Floats:
         else:
             kept[:, block] = take_rows(values[:, block], rows)
     return kept
-
-
-def positions(wanted: pl.Series, among: pl.Series) -> Indices:
-    """Where each wanted name first stands among the others; -1 where it does not."""
-    wanted = wanted.cast(pl.String)
-    among = among.cast(pl.String)
-    # Several times as fast as a join. The hashes only propose; the names decide.
-    found = first_places(wanted.hash().to_numpy(), among.hash().to_numpy())
-    rows = np.flatnonzero(found >= 0)
-    found[rows[among[found[rows]].ne_missing(wanted[rows]).to_numpy()]] = -1
-    return found
-
-
-def spread_rows(genes: pl.Series, count: int, without: pl.Series | None = None) -> Indices:
-    """The rows of at most this many genes, as if drawn at random. Only the names decide, and not their order."""
-    rows = np.arange(len(genes)) if without is None else np.flatnonzero(positions(genes, without) < 0)
-    if len(rows) <= count:
-        return rows
-    lots = checksums(genes.str.join("\n").item())[rows]
-    return np.sort(rows[np.argpartition(lots, count)[:count]])
 
 
 def labelled_frame(label: str, rows: Sequence[str] | pl.Series, columns: Sequence[str], values: Floats) -> pl.DataFrame:

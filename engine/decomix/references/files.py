@@ -10,9 +10,9 @@ from decomix.data.matrix import Matrix, read_matrix, refuse_repeats
 from decomix.errors import InputError, listing
 from decomix.inference.gene_names import genes_in_columns, genes_in_header
 from decomix.inference.signature import unlogged, with_scale
+from decomix.model.names import positions
 from decomix.model.options import TableOptions
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import positions
 from decomix.model.vocabulary import DeclaredScale, Source
 from decomix.references.marker_lists import read_gmt, read_marker_list
 from decomix.sheets.cells import is_number, key

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from decomix.model.names import positions
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import positions
 from decomix.model.vocabulary import Flags, Floats
 
 PAIRWISE_FOLD = 3

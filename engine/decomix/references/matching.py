@@ -12,9 +12,10 @@ from decomix.genes.levels import usual_levels
 from decomix.genes.species import share, species_of
 from decomix.genes.transcripts import are_transcripts
 from decomix.inference.gene_names import PROBE
+from decomix.model.names import Names, positions
 from decomix.model.notes import info, warning
 from decomix.model.reference import Reference
-from decomix.model.table import Table, counted, positions
+from decomix.model.table import Table, counted
 from decomix.model.vocabulary import Flags
 from decomix.references.orthologues import across_species
 from decomix.resources.downloads import how_to_get
@@ -24,7 +25,7 @@ def match_genes(table: Table, signature: Reference, exact_genes: bool = False) -
     """The table with genes under the signature's names; an error that says why, if the two share none."""
     table = table if exact_genes else across_species(table, signature)
     wanted = signature.genes
-    found = _among(wanted, table.genes)
+    found = _among(wanted, table.names)
     if (
         signature.aliases is not None
         and not exact_genes
@@ -33,7 +34,7 @@ def match_genes(table: Table, signature: Reference, exact_genes: bool = False) -
         and not (table.meaning.rows.value == "numbers" and signature.provenance)
     ):
         renamed = _with_aliases(table, signature.aliases, wanted, wanted.filter(~found))
-        found = found if renamed is table else _among(wanted, renamed.genes)
+        found = found if renamed is table else _among(wanted, renamed.names)
         table = renamed
     if lost := sorted(set(table.contaminants).intersection(wanted.filter(~found) if table.contaminants else ())):
         note = (
@@ -68,7 +69,7 @@ def _without_hgnc(table: Table, signature: Reference, found: Flags) -> Table:
     return table.noting(warning("genes-not-found", note))
 
 
-def _among(names: pl.Series, others: pl.Series) -> Flags:
+def _among(names: pl.Series, others: pl.Series | Names) -> Flags:
     return positions(names, others) >= 0
 
 
@@ -124,7 +125,7 @@ def _mismatch(table: Table, wanted: pl.Series, exact_genes: bool) -> str:
             return "Few of these accessions are known: they may be of a species other than human or mouse."
     if (
         _among(wanted.str.to_uppercase(), table.genes.str.to_uppercase()).sum()
-        > 2 * _among(wanted, table.genes).sum() + 1
+        > 2 * _among(wanted, table.names).sum() + 1
     ):
         return "The names differ in letter case."
     return ""

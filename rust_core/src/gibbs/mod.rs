@@ -1,4 +1,4 @@
-//! The BayesDeBulk Gibbs sampler. `docs/bayesdebulk.md` has the model.
+//! The BayesDeBulk Gibbs sampler. `docs/science/bayesdebulk.md` has the model.
 
 mod chain;
 mod fractions;

@@ -1,4 +1,4 @@
-//! Linear mixing with multiplicative, heavy-tailed error, one sample at a time. docs/logmix.md has the model.
+//! Linear mixing with multiplicative, heavy-tailed error, one sample at a time. docs/science/logmix.md has the model.
 
 mod model;
 mod sample;

@@ -8,6 +8,7 @@ mod delimited;
 mod fits;
 mod gibbs;
 mod logmix;
+mod names;
 mod published;
 mod studies;
 mod tables;
@@ -19,6 +20,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<context::Context>()?;
     analysis::register(module)?;
+    module.add_class::<names::Names>()?;
     cells::register(module)?;
     delimited::register(module)?;
     fits::register(module)?;

@@ -1,11 +1,10 @@
-//! Bindings of the kernels that search, score, normalise and impute a table.
+//! Bindings of the kernels that score, normalise and impute a table.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{Indices, Matrix, NewArrays, NewMatrix, compute, compute_named, positions};
 use super::context::Context;
-use crate::{gene_sets, keys, knn, quantiles};
+use crate::{gene_sets, knn, quantiles};
 
 #[pyfunction]
 fn set_means<'py>(table: Matrix, sets: Vec<Indices>, context: &Bound<'py, Context>) -> NewArrays<'py> {
@@ -37,22 +36,7 @@ fn extremes(table: Matrix, context: &Bound<'_, Context>) -> PyResult<(f64, f64)>
     context.get().run(context.py(), |_| Ok(crate::extremes::extremes(table)))
 }
 
-#[pyfunction]
-fn first_places<'py>(
-    wanted: PyReadonlyArray1<'py, u64>,
-    among: PyReadonlyArray1<'py, u64>,
-) -> PyResult<Bound<'py, PyArray1<isize>>> {
-    Ok(keys::first_places(wanted.as_slice()?, among.as_slice()?).into_pyarray(wanted.py()))
-}
-
-#[pyfunction]
-fn checksums<'py>(py: Python<'py>, lines: &str) -> Bound<'py, PyArray1<u64>> {
-    keys::checksums(lines).into_pyarray(py)
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(first_places, module)?)?;
-    module.add_function(wrap_pyfunction!(checksums, module)?)?;
     module.add_function(wrap_pyfunction!(extremes, module)?)?;
     module.add_function(wrap_pyfunction!(set_means, module)?)?;
     module.add_function(wrap_pyfunction!(enrichment, module)?)?;

@@ -11,9 +11,9 @@ from decomix.data.matrix import refuse_damaged_names
 from decomix.errors import InputError, listing
 from decomix.inference.join import Join, best_join, column_titled, no_match
 from decomix.inference.sample_names import match_samples
+from decomix.model.names import positions
 from decomix.model.notes import warning
 from decomix.model.single_cells import SingleCells
-from decomix.model.table import positions
 from decomix.model.vocabulary import Indices, Source
 from decomix.sheets.cells import key
 from decomix.sheets.opening import open_sheet

@@ -9,8 +9,9 @@ from decomix.data.matrix import Matrix
 from decomix.errors import InputError, Question, listing, unknown_name
 from decomix.inference.columns import ANNOTATION, family_of
 from decomix.inference.gene_names import holds_no_genes, naming_rank
+from decomix.model.names import positions
 from decomix.model.notes import info
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.model.vocabulary import Floats
 from decomix.sheets import limits
 from decomix.sheets.cells import key

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from decomix.data.matrix import matching_rows, read_matrix
+from decomix.data.matrix import read_matrix
 from decomix.data.readers import reader
 from decomix.data.readers.long import from_long
 from decomix.inference.columns import best_family
@@ -43,7 +43,7 @@ def read_plain(sheet: Sheet, options: TableOptions) -> Table:
 
 
 def without_tallies(table: Table) -> Table:
-    if len(tallies := matching_rows(table.genes, _TALLY)):
+    if len(tallies := table.names.matching(_TALLY, b"__", b"n_")):
         note = info("rows-dropped", f"Dropped {counted(len(tallies), 'row')} of unassigned reads.")
         return table.drop_genes(tallies).noting(note)
     return table

@@ -8,9 +8,10 @@ import polars as pl
 from decomix.data.readers import reader
 from decomix.data.readers.columns import Proteins, Quantities, families, intensities, read_intensities, run_names
 from decomix.errors import InputError
+from decomix.model.names import positions
 from decomix.model.notes import info
 from decomix.model.options import TableOptions
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.sheets import limits
 from decomix.sheets.sheet import Cells, Sheet
 

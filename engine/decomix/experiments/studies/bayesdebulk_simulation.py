@@ -23,9 +23,10 @@ from decomix.methods.base import METHODS
 from decomix.metrics import METRICS
 from decomix.model.composition import are_parts
 from decomix.model.dataset import Dataset
+from decomix.model.names import positions
 from decomix.model.notes import info
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import Table, positions
+from decomix.model.table import Table
 from decomix.model.vocabulary import Floats
 from decomix.plugins.methods import resolve
 from decomix.references.markers import type_pairs

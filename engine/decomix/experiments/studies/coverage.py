@@ -12,8 +12,9 @@ from decomix.experiments.jobs.grid import Grid
 from decomix.experiments.studies.base import Study, study
 from decomix.figures.findings import Figure, Findings
 from decomix.model.dataset import Dataset
+from decomix.model.names import positions
 from decomix.model.reference import Reference
-from decomix.model.table import positions, take_rows
+from decomix.model.table import take_rows
 from decomix.references.markers import type_markers
 from decomix.references.matching import match_genes
 
@@ -49,7 +50,7 @@ def measure(
     """`markers_missing`: markers that no sample has. `marker_values_missing`: those, and the gaps in the others."""
     table = match_genes(dataset.table, signature, exact_genes)
     markers = type_markers(signature).unique(["cell_type", "gene"], maintain_order=True)
-    rows = positions(markers["gene"], table.genes)
+    rows = positions(markers["gene"], table.names)
     gaps = np.where(rows < 0, 1.0, np.isnan(take_rows(table.values, rows)).mean(axis=1))
     of_type = [(markers["cell_type"] == name).to_numpy() for name in signature.cell_types]
     scores = ScoreRows()

@@ -5,7 +5,8 @@ import numpy as np
 from decomix.methods.bayesdebulk.inputs import Inputs
 from decomix.methods.omic import Omic
 from decomix.methods.problem import Problem
-from decomix.model.table import observed_mean, spread_rows
+from decomix.model.names import spread_rows
+from decomix.model.table import observed_mean
 from decomix.model.vocabulary import Floats, Indices
 
 # Of the genes that are no markers, these many tell how much of a sample was loaded.
@@ -31,7 +32,7 @@ def tumour_scores(problem: Problem, inputs: Inputs) -> Floats:
 
 def _loading(problem: Problem, omic: Omic, samples: Indices) -> Floats:
     """How far each sample's other genes lie from their means, which would otherwise pass for infiltration."""
-    rows = spread_rows(omic.table.genes, MOST_LOADING_GENES, without=problem.genes[omic.rows])
+    rows = spread_rows(omic.table.names, MOST_LOADING_GENES, without=problem.genes[omic.rows])
     if len(rows) < FEWEST_LOADING_GENES:
         return np.zeros(len(samples))
     values = omic.values(rows)[:, samples]

@@ -47,7 +47,7 @@ def genes_used(reference: Reference) -> pl.Series | None:
     if reference.states is None:
         return None
     fluids = pl.Series(reference.states.of_assay("protein").fluids, dtype=pl.String)
-    return pl.concat([reference.names, fluids])
+    return pl.concat([reference.gene_names, fluids])
 
 
 def _in_parts(parts: Parts, options: LogmixOptions) -> Fit | None:

@@ -8,7 +8,7 @@ from decomix.methods.logmix.components import Components, GeneModel, plain_genes
 from decomix.methods.logmix.priors import Priors
 from decomix.methods.omic import Omic
 from decomix.methods.problem import Problem
-from decomix.model.table import positions
+from decomix.model.names import positions
 from decomix.model.vocabulary import Assay, Flags, Floats, Indices
 
 # A table is sized by this many of its strongest genes, where the reference has no anchors.
