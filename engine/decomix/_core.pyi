@@ -79,6 +79,9 @@ class Names:
     def starting_with(self, pairs: tuple[bytes, ...]) -> NDArray[np.intp]:
         """The rows whose first two bytes, in lower case, are one of these pairs."""
 
+def digests(table: Floats, context: Context) -> Floats:
+    """For each column, a row of four whole numbers that change with any of its values."""
+
 def extremes(table: Floats, context: Context) -> tuple[float, float]:
     """The least and the greatest value that is not NaN."""
 

@@ -7,6 +7,7 @@ pub mod cibersort;
 pub mod control;
 pub mod delimited;
 pub mod design;
+pub mod digests;
 pub mod dwls;
 pub mod epic;
 pub mod estimate;

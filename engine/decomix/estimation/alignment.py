@@ -1,7 +1,7 @@
 """The signature as a method needs it: arrays over its genes, sorted by name."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from decomix.errors import NotApplicable
 from decomix.methods.base import Method
 from decomix.methods.omic import Omic
 from decomix.methods.problem import GeneSet
-from decomix.model.names import positions
+from decomix.model.names import Names, positions
 from decomix.model.reference import Profiles, Reference
 from decomix.model.vocabulary import Flags, Indices
 from decomix.references.markers import type_markers, type_pairs
@@ -28,6 +28,29 @@ class UsedParts:
     # Constraints x 3: (row, higher type, lower type).
     pairs: Indices | None = None
     sets: tuple[GeneSet, ...] = ()
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.genes)
+
+    @cached_property
+    def marks(self) -> tuple[Indices, Indices]:
+        """The row and the type of each marker, of which there are far fewer than flags."""
+        return np.divmod(np.flatnonzero(self.markers), self.markers.shape[1])
+
+    @cached_property
+    def marker_names(self) -> Names:
+        return Names(self.genes[np.unique(self.marks[0])])
+
+    @cached_property
+    def members(self) -> tuple[Indices, Indices]:
+        """The rows of all the sets, end to end, and where each set ends."""
+        return np.concatenate([each.rows for each in self.sets]), np.cumsum([len(each.rows) for each in self.sets])
+
+    def markers_among(self, times: Indices | Flags) -> Indices:
+        """How many markers each type has, where each gene counts so many times."""
+        rows, types = self.marks
+        return np.bincount(types, times[rows], self.markers.shape[1]).astype(np.intp)
 
 
 def selection(signature: Reference, method: Method, omic: Omic) -> UsedParts:
@@ -119,11 +142,13 @@ def measured_pairs(known: UsedParts, every: Indices, blocks: list[Indices], type
 
 
 def measured_sets(known: UsedParts, block: Indices, types: Indices) -> tuple[GeneSet, ...]:
-    rows = renumbering(block, len(known.genes))
+    members, ends = known.members
+    rows = renumbering(block, len(known.genes))[members]
+    ends = np.cumsum(rows >= 0)[ends - 1].tolist()
+    rows = rows[rows >= 0]
     kinds = renumbering(types, known.markers.shape[1]).tolist()
-    sets = []
-    for each in known.sets:
-        found = rows[each.rows]
-        if (kept := found[found >= 0]).size:
-            sets.append(GeneSet(each.name, kinds[each.cell_type], kept, each.size))
-    return tuple(sets)
+    return tuple(
+        GeneSet(each.name, kinds[each.cell_type], rows[start:end], each.size)
+        for each, start, end in zip(known.sets, [0, *ends], ends, strict=False)
+        if end > start
+    )

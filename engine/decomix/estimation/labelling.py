@@ -50,7 +50,8 @@ def labelled(prepared: Prepared, fit: Fit, unfitted: Mapping[int, str], method: 
         return whole
 
     unobserved = prepared.evidence.observed == 0
-    withheld = [Withheld(cell_types[row], unobserved[row], UNOBSERVED) for row in problem.types.tolist()]
+    lacking = problem.types[unobserved.any(axis=1)[problem.types]].tolist()
+    withheld = [Withheld(cell_types[row], unobserved[row], UNOBSERVED) for row in lacking]
     withheld += [Withheld(each.name, by_sample(each.samples, 0) > 0, each.reason) for each in fit.withheld]
     withheld = [each for each in withheld if each.samples[columns].any()]
     layers = {name: restored(layer, name) for name, layer in fit.layers.items()}

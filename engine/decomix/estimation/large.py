@@ -1,6 +1,5 @@
 """A table that is too large to hold, fitted a few samples at a time, with the result that the whole would give."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from decomix._core import digests
 from decomix.data.large import LargeFile
 from decomix.data.load import load_some_genes
 from decomix.estimates import Estimates
@@ -15,7 +15,7 @@ from decomix.estimation.default import signature_for
 from decomix.estimation.fit_checks import doubted
 from decomix.estimation.labelling import labelled
 from decomix.estimation.prepare import Prepared, prepare
-from decomix.estimation.provenance import add_values, values_hash
+from decomix.estimation.provenance import values_hash
 from decomix.estimation.samples import all_samples
 from decomix.estimation.screening import COMPARED_GENES
 from decomix.estimation.treatment import treat
@@ -28,7 +28,7 @@ from decomix.model.names import positions, spread_rows
 from decomix.model.reference import Reference
 from decomix.model.request import Input, Request
 from decomix.model.table import Table
-from decomix.model.vocabulary import Flags, Indices
+from decomix.model.vocabulary import Flags, Floats, Indices
 from decomix.progress import step
 from decomix.references.builtin import TUMOUR
 from decomix.references.load import find_reference
@@ -98,7 +98,7 @@ def estimate_in_parts(
     prepared = _joined_inputs(parts.inputs, large.outline)
     result = labelled(prepared, fit, parts.unfitted, method)
     names = [prepared.samples.names[column] for column in prepared.kept.tolist()]
-    return replace(result, provenance={"values_sha256": values_hash(first.problem, names, parts.digest)})
+    return replace(result, provenance={"values_sha256": values_hash(first.problem, names, np.vstack(parts.digests))})
 
 
 @dataclass
@@ -113,7 +113,7 @@ class _Parts:
     samples_done: int = 0
     inputs: list[Prepared] = field(default_factory=list)
     unfitted: dict[int, str] = field(default_factory=dict)
-    digest: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+    digests: list[Floats] = field(default_factory=list)
 
     @property
     def first(self) -> Problem:
@@ -132,7 +132,7 @@ class _Parts:
             problem = prepared.problem
             fit, unfitted = doubted(problem, (solve or self.method.solve)(problem, self.options), self.method)
             self.unfitted |= _shifted(unfitted, sum(len(each.kept) for each in self.inputs))
-            add_values(self.digest, problem)
+            self.digests.append(digests(problem.y, problem.context))
             # The problem is the first's, so that this part's values can be freed.
             self.inputs.append(replace(prepared, problem=self.first))
             fits.append(fit)

@@ -53,13 +53,14 @@ def prepare(
         for table, columns in zip(tables, samples.columns, strict=True)
     ]
     chosen = selection(reference, method, omics[0])
-    blocks = [omic.measured(chosen.genes) for omic in omics]
+    blocks = [omic.measured(chosen.names) for omic in omics]
     y = blocks[0].values if len(blocks) == 1 else np.vstack([block.values for block in blocks])
     rows = np.concatenate([block.found for block in blocks])
 
-    markers = chosen.markers[rows]
+    markers = chosen.markers.take(rows, axis=0)
+    evidence = count_evidence(chosen, rows, y, context)
     notes = list(samples.notes)
-    types = np.flatnonzero(markers.any(axis=0))
+    types = np.flatnonzero(evidence.measured)
     if not types.size:
         complete = "" if method.needs.missing else " without a gap"
         raise NotApplicable(f"{source} has no marker{complete} of any cell type in {reference.name}")
@@ -67,16 +68,13 @@ def prepare(
         if not len(block.rows):
             note = f"{table.source} has no gene of {reference.name}, so it adds nothing."
             notes.append(warning("table-unused", note))
-    if unmeasured := [name for index, name in enumerate(reference.cell_types) if index not in types]:
+    if unmeasured := [reference.cell_types[index] for index in np.flatnonzero(evidence.measured == 0)]:
         notes.append(warning("markers-unmeasured", f"No marker was measured for {listing(unmeasured)}: null."))
     if method.needs.unmeasured and reference.states is not None:
         types = np.arange(len(reference.cell_types))
     cell_types = tuple(reference.cell_types[index] for index in types.tolist())
 
-    evidence = count_evidence(chosen, rows, y, context)
-    left_out = unusable_samples(
-        tables, y, evidence, method, len(types), chosen.genes[np.flatnonzero(chosen.markers.any(axis=1))]
-    )
+    left_out = unusable_samples(tables, y, evidence, method, len(types), chosen.marker_names)
     kept = np.delete(np.arange(len(samples.names)), list(left_out))
     if not kept.size:
         raise NotApplicable(f"{method.name} can use no sample of {source}; of {samples.names[0]!r}, {left_out[0]}")

@@ -17,22 +17,17 @@ from decomix.model.dataset import Dataset
 from decomix.model.options import each_table
 from decomix.model.reference import Reference
 from decomix.model.request import Request
-from decomix.model.vocabulary import Source
+from decomix.model.vocabulary import Floats, Source
 from decomix.sheets.opening import as_path, open_sheet
 
 
-def values_hash(problem: Problem, samples: Sequence[str], digest: "hashlib._Hash") -> str:
-    """Of the aligned data, which `digest` has been given, and the signature. It stands in for a file's hash."""
-    digest.update(np.ascontiguousarray(declared_signature(problem)).data)
-    digest.update("\t".join([*problem.genes.to_list(), *samples]).encode())
+def values_hash(problem: Problem, samples: Sequence[str], of_samples: Floats) -> str:
+    """Of the aligned data, by its `digests`, and the signature. It stands in for the hash of a file."""
+    signature = declared_signature(problem)
+    digest = hashlib.sha256("\t".join([*problem.genes.to_list(), *samples]).encode())
+    digest.update(np.packbits(signature).data if signature.dtype == bool else np.ascontiguousarray(signature).data)
+    digest.update(of_samples.data)
     return digest.hexdigest()
-
-
-def add_values(digest: "hashlib._Hash", problem: Problem) -> "hashlib._Hash":
-    # A piece at a time, since a table that lies the other way round must be copied.
-    for start in range(0, len(problem.samples), step := 1 + 2**16 // len(problem.y)):
-        digest.update(np.ascontiguousarray(problem.y.T[start : start + step]).data)
-    return digest
 
 
 def _frame_hash(frame: Source) -> str:

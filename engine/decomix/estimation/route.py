@@ -1,6 +1,5 @@
 """`estimate`, which the command line, the Python functions and a spec's jobs all call."""
 
-import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from decomix._core import digests
 from decomix.data.load import load_gene_values, load_table
 from decomix.errors import InputError, NotApplicable
 from decomix.estimates import Estimates
@@ -16,7 +16,7 @@ from decomix.estimation.fit_checks import doubted
 from decomix.estimation.labelling import labelled
 from decomix.estimation.large import LargeTable, NotInParts, estimate_in_parts, large_table
 from decomix.estimation.prepare import prepare
-from decomix.estimation.provenance import add_values, provenance, values_hash
+from decomix.estimation.provenance import provenance, values_hash
 from decomix.estimation.treatment import treated
 from decomix.inference.signature import on_linear_scale
 from decomix.inference.table import infer
@@ -185,7 +185,7 @@ def _solved(
         problem = prepared.problem
         with step(f"Fitting {method.name}", problem.context.progress):
             result = labelled(prepared, *doubted(problem, method.solve(problem, options), method), method)
-        values = add_values(hashlib.sha256(), problem)
+        values = digests(problem.y, problem.context)
         return replace(result, provenance={"values_sha256": values_hash(problem, problem.samples, values)})
     results = []
     refusals = []

@@ -1,7 +1,6 @@
 """How much evidence each sample holds, and which samples hold too little."""
 
 import numpy as np
-import polars as pl
 
 from decomix import _core
 from decomix.estimation.alignment import UsedParts
@@ -9,7 +8,7 @@ from decomix.genes.levels import usual_levels
 from decomix.methods.base import Method
 from decomix.model.arrays import column_correlations, correlation, logarithms, varies
 from decomix.model.estimates import Evidence
-from decomix.model.names import spread_rows
+from decomix.model.names import Names, spread_rows
 from decomix.model.table import Table, observed_mean, take_rows
 from decomix.model.vocabulary import Floats, Indices
 
@@ -25,21 +24,21 @@ _GLANCED_GENES = 160
 
 def count_evidence(known: UsedParts, rows: Indices, y: Floats, context: _core.Context) -> Evidence:
     """`rows` says which of the known genes each row of `y` is."""
-    flags = known.markers[rows]
     samples = y.shape[1]
-    per_type = flags.sum(axis=0)
     # In a joint fit a gene has a row in each omic.
-    measured = per_type if (rows[1:] > rows[:-1]).all() else known.markers[np.unique(rows)].sum(axis=0)
+    times = np.bincount(rows, minlength=len(known.genes))
+    per_type = known.markers_among(times)
+    measured = known.markers_among(times > 0)
     if not np.isnan(y.max(initial=0)):
         observed = np.broadcast_to(per_type[:, None], (len(per_type), samples))
         return Evidence(np.full(samples, len(y)), known.marker_counts, measured, observed)
-    sets = [np.arange(len(y)), *(np.flatnonzero(column) for column in flags.T)]
+    sets = [np.arange(len(y)), *(np.flatnonzero(column) for column in known.markers[rows].T)]
     counts = _core.set_means(y, sets, context)["counts"].astype(np.intp)
     return Evidence(counts[0], known.marker_counts, measured, counts[1:])
 
 
 def unusable_samples(
-    tables: list[Table], y: Floats, evidence: Evidence, method: Method, types: int, markers: pl.Series
+    tables: list[Table], y: Floats, evidence: Evidence, method: Method, types: int, markers: Names
 ) -> dict[int, str]:
     """The reason for each sample that the method should not see."""
     reasons = {}
@@ -57,7 +56,7 @@ def unusable_samples(
     return reasons | dict.fromkeys(np.flatnonzero(evidence.genes == 0).tolist(), "no signature gene was observed")
 
 
-def _unlike_the_others(table: Table, markers: pl.Series) -> list[int]:
+def _unlike_the_others(table: Table, markers: Names) -> list[int]:
     """Columns of noise, coordinates or statistics in a table of abundances."""
     if not table.holds_abundances or len(table.samples) < 3:
         return []

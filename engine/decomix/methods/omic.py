@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from decomix.model.names import positions
+from decomix.model.names import Names, positions
 from decomix.model.table import Table, from_log2, take_rows
 from decomix.model.vocabulary import Flags, Floats, Indices
 
@@ -61,11 +61,11 @@ class Omic:
             values = from_log2(values, self.table.pseudocount, out) if self.exponentiate else np.log2(values, out=out)
         return values
 
-    def measured(self, genes: pl.Series) -> Measured:
+    def measured(self, genes: pl.Series | Names) -> Measured:
         found, rows = self.find(genes)
         return Measured(found, rows, self.values(rows))
 
-    def find(self, genes: pl.Series) -> tuple[Indices, Indices]:
+    def find(self, genes: pl.Series | Names) -> tuple[Indices, Indices]:
         """Which of the genes count as measured, and their rows in the table."""
         rows = positions(genes, self.table.names)
         found = np.flatnonzero(rows >= 0)

@@ -36,7 +36,14 @@ fn extremes(table: Matrix, context: &Bound<'_, Context>) -> PyResult<(f64, f64)>
     context.get().run(context.py(), |_| Ok(crate::extremes::extremes(table)))
 }
 
+#[pyfunction]
+fn digests<'py>(table: Matrix, context: &Bound<'py, Context>) -> NewMatrix<'py> {
+    let table = table.as_array();
+    compute(context, |cancel| crate::digests::digests(table, cancel))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(digests, module)?)?;
     module.add_function(wrap_pyfunction!(extremes, module)?)?;
     module.add_function(wrap_pyfunction!(set_means, module)?)?;
     module.add_function(wrap_pyfunction!(enrichment, module)?)?;
