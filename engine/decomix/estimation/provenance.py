@@ -23,7 +23,7 @@ from decomix.sheets.opening import as_path, open_sheet
 
 def values_hash(problem: Problem, samples: Sequence[str], of_samples: Floats) -> str:
     """Of the aligned data, by its `digests`, and the signature. It stands in for the hash of a file."""
-    signature = declared_signature(problem)
+    signature: Any = declared_signature(problem)
     digest = hashlib.sha256("\t".join([*problem.genes.to_list(), *samples]).encode())
     digest.update(np.packbits(signature).data if signature.dtype == bool else np.ascontiguousarray(signature).data)
     digest.update(of_samples.data)

@@ -1,6 +1,7 @@
 """Finding names among others."""
 
 import re
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +12,11 @@ from decomix import _core
 from decomix.model.vocabulary import Indices
 
 
+@dataclass(eq=False, repr=False)
 class Names:
     """A list of names that is indexed on first use, for several searches. The list must not change meanwhile."""
 
-    def __init__(self, series: pl.Series) -> None:
-        self.series = series
+    series: pl.Series
 
     def __len__(self) -> int:
         return len(self.series)
