@@ -80,7 +80,6 @@ def test_from_a_workbook_to_the_findings_of_the_command(browser, app, files, tmp
     settle()
     page.click("#run")
     page.get_by_label("Kind").select_option("boxes")
-    # The bytes of a PDF differ from one writing to the next.
     page.get_by_label("File", exact=True).select_option("svg")
     settle()
     assert page.eval_on_selector("#figure img", "image => image.decode().then(() => image.naturalWidth)") > 100

@@ -34,6 +34,7 @@ from decomix.estimates import Estimates
 from decomix.estimation.deconvolve import request_of
 from decomix.estimation.route import estimate_from_genes, estimate_with_inputs, read_tables
 from decomix.figures.composition import in_colours_of
+from decomix.figures.converter import converting_apart
 from decomix.figures.findings import Figure, Findings
 from decomix.inference.annotations import find_annotation
 from decomix.inference.outcomes import column_names
@@ -294,35 +295,35 @@ def analyze(
     id_column = keywords.pop("id_column", None)
     if isinstance(table, Estimates | Request) and (signature is not None or keywords):
         raise InputError(f"{type(table).__name__} cannot be given a signature or options any more")
-    if isinstance(table, Estimates):
-        if estimates is not None:
-            raise InputError("`estimates` takes the place of a method's, so it needs a table and not Estimates")
-        found = table
-    else:
-        if not isinstance(table, Request):
-            keywords |= {"sample_sheet": sample_sheet, "id_column": id_column, "scale": scale}
-            sample_sheet = None
-            table = request_of(table, method, signature, options=options, seed=seed, threads=threads, **keywords)
-        seed = table.seed
-        if estimates is None:
-            found, (genes, *_), signature = estimate_with_inputs(table, threads)
-            refit = partial(estimate_from_genes, table, signature, genes)
+    with limited_to(threads), converting_apart(output is not None and bool(figures)):
+        if isinstance(table, Estimates):
+            if estimates is not None:
+                raise InputError("`estimates` takes the place of a method's, so it needs a table and not Estimates")
+            found = table
         else:
-            genes = read_tables(table)[0]
-            found = given_estimates(estimates, genes)
-            signature = table.reference
-    if sample_sheet is not None:
-        found = _annotated(found, sample_sheet, None if id_column is None else str(id_column))
-    if not len(estimated(found)):
-        reasons = found.diagnostics["reason"].unique(maintain_order=True)
-        raise InputError(
-            f"{genes.source if genes else 'the estimates'}: no sample could be estimated: {listing(reasons, 2)}"
-        )
-    with limited_to(threads):
+            if not isinstance(table, Request):
+                keywords |= {"sample_sheet": sample_sheet, "id_column": id_column, "scale": scale}
+                sample_sheet = None
+                table = request_of(table, method, signature, options=options, seed=seed, threads=threads, **keywords)
+            seed = table.seed
+            if estimates is None:
+                found, (genes, *_), signature = estimate_with_inputs(table, threads)
+                refit = partial(estimate_from_genes, table, signature, genes)
+            else:
+                genes = read_tables(table)[0]
+                found = given_estimates(estimates, genes)
+                signature = table.reference
+        if sample_sheet is not None:
+            found = _annotated(found, sample_sheet, None if id_column is None else str(id_column))
+        if not len(estimated(found)):
+            reasons = found.diagnostics["reason"].unique(maintain_order=True)
+            raise InputError(
+                f"{genes.source if genes else 'the estimates'}: no sample could be estimated: {listing(reasons, 2)}"
+            )
         result = _analysed(found, genes, signature, refit, chosen, seed or 0)
-    result = replace(result, bridging=genes.bridging) if genes else result
-    if output is not None:
-        result.write(output, figures)
+        result = replace(result, bridging=genes.bridging) if genes else result
+        if output is not None:
+            result.write(output, figures)
     return result
 
 

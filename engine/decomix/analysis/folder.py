@@ -51,7 +51,7 @@ def write_folder(
     skipped: Mapping[str, str],
 ) -> Path:
     from decomix.figures.charts import draw
-    from decomix.figures.export import save_drawing
+    from decomix.figures.export import save_drawings
     from decomix.figures.html import render
 
     check_output(folder, figures)
@@ -94,8 +94,7 @@ def write_folder(
         write_estimates(estimates, stage / "estimates.tsv", ())
         for name, frame in tables.items():
             write_table(frame, stage / name)
-        for name, drawing in pictures.items():
-            save_drawing(drawing, stage / name)
+        save_drawings({stage / name: drawing for name, drawing in pictures.items()})
         for name, figure in sources_of_plots.items():
             (stage / name).write_bytes(packed(figure))
         (stage / "report.html").write_bytes(page.encode())

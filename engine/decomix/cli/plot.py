@@ -33,7 +33,12 @@ def plot(result: Path, output: Path, **choices: Any) -> None:
 
     It prints the figure's caption.
     """
-    from decomix.figures.charts import draw, picture, size_of
+    from decomix.figures.converter import converting_apart
+
+    # First, so that Vega starts while the libraries are imported.
+    click.get_current_context().with_resource(converting_apart())
+
+    from decomix.figures.charts import draw, size_of
     from decomix.figures.export import check_ending, save_drawing, save_spec
     from decomix.figures.style import PIXELS_A_MM
     from decomix.files import refuse_overwrite
@@ -54,7 +59,7 @@ def plot(result: Path, output: Path, **choices: Any) -> None:
         save_spec(chart_of(drawing).to_dict(validate=False), output)
     click.echo(drawing.fitted.caption)
     click.echo(f"Wrote {output}.", err=True)
-    height = size_of(picture(drawing.fitted.titled))[1] / PIXELS_A_MM
+    height = size_of(drawing.fitted.svg)[1] / PIXELS_A_MM
     tall = warning("figure-tall", f"The figure is {height:.0f} mm tall, more than a page; choose fewer with --types.")
     tell([*notes_on_figure(found.estimates, drawing.figure), *[tall] * (height > _PAGE_HEIGHT)], verbose=False)
 

@@ -63,4 +63,5 @@ def run(
     bad_input = dict.fromkeys(str(outcomes[job.key].reason) for job in jobs if outcomes[job.key].bad_input)
     if bad_input and not any(outcomes[job.key].reason is None for job in jobs if job.kind in ("deconvolve", "measure")):
         raise InputError("\n".join(bad_input))
-    return publish(folder, planned, executor)
+    with limited_to(threads):
+        return publish(folder, planned, executor)

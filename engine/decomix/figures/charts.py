@@ -9,10 +9,10 @@ from typing import Any
 
 import altair as alt
 import polars as pl
-import vl_convert
 from altair.utils.schemapi import debug_mode
 
 from decomix.errors import InputError
+from decomix.figures.converter import convert
 from decomix.figures.findings import Figure
 from decomix.figures.forms import boxes, categories, clustered, curves, intervals, stacks, survival, tiles, volcano
 from decomix.figures.panels import View
@@ -72,10 +72,14 @@ class Drawing:
         )
 
     @cached_property
+    def svg(self) -> str:
+        return framed(self.titled)
+
+    @property
     def spare(self) -> int:
         """The pixels that the picture leaves of the width that was asked for, or of a page's."""
         wanted = round(self.figure.width * PIXELS_A_MM) if self.figure.width else PAGE_WIDTH
-        return wanted - 2 * EDGE - size_of(picture(self.titled, padding=0))[0]
+        return wanted - size_of(self.svg)[0]
 
     @cached_property
     def fitted(self) -> "Drawing":
@@ -95,7 +99,16 @@ class Drawing:
 
 def picture(spec: dict[str, Any], **changes: Any) -> str:
     """As SVG, in pixels. Nothing is fetched."""
-    return vl_convert.vegalite_to_svg(json.dumps(spec | changes), allowed_base_urls=[])
+    return str(convert("vegalite_to_svg", json.dumps(spec | changes), allowed_base_urls=[]))
+
+
+def framed(spec: dict[str, Any]) -> str:
+    """The picture as it is saved."""
+    svg = picture(spec, padding=EDGE, background="white")
+    # Vega numbers gradients and clips on from the last picture's.
+    for number, name in enumerate(re.findall(r'<(?:linearGradient|clipPath) id="(\w+)"', svg)):
+        svg = svg.replace(f' id="{name}"', f' id="part{number}"').replace(f'="url(#{name})"', f'="url(#part{number})"')
+    return svg
 
 
 def size_of(svg: str) -> list[int]:

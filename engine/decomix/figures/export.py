@@ -1,19 +1,21 @@
 """A figure as a file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
-
-import vl_convert
 
 from decomix.errors import InputError
-from decomix.figures.charts import EDGE, Drawing, picture, size_of
+from decomix.figures.charts import Drawing, framed, size_of
+from decomix.figures.converter import MOST_PAINTERS, convert, converting_apart
 from decomix.figures.html import render
+from decomix.figures.pdf import pdf_of
 from decomix.figures.style import PIXELS_A_MM
 from decomix.files import as_input_errors, replacing
 from decomix.progress import step
+from decomix.threads import current_context
 
 PICTURES = (".svg", ".pdf", ".png")
 ENDINGS = (*PICTURES, ".html", ".json")
@@ -31,37 +33,49 @@ def save_drawing(drawing: Drawing, path: Path) -> None:
     check_ending(path)
     if path.suffix.lower() == ".html":
         _write(path, render("figure.html", title=drawing.figure.title, drawing=drawing).encode())
+    elif path.suffix.lower() in PICTURES:
+        _save_picture(drawing.fitted.svg, path)
     else:
-        save_spec(drawing.fitted.titled if path.suffix.lower() in PICTURES else drawing.titled, path)
+        save_spec(drawing.titled, path)
+
+
+@step("Drawing")
+def save_drawings(drawings: Mapping[Path, Drawing]) -> None:
+    """Each is laid out once, whatever its formats, and painted while the next is laid out."""
+    pictures = {path: drawing for path, drawing in drawings.items() if path.suffix in PICTURES}
+    painters = ThreadPoolExecutor(min(current_context().threads, MOST_PAINTERS))
+    with converting_apart(bool(pictures)):
+        try:
+            painted = [
+                painters.submit(copy_context().run, _save_picture, drawing.fitted.svg, path)
+                for path, drawing in pictures.items()
+            ]
+            for path, drawing in drawings.items():
+                if path not in pictures:
+                    save_drawing(drawing, path)
+            for each in painted:
+                each.result()
+        finally:
+            painters.shutdown(cancel_futures=True)
 
 
 def save_spec(spec: dict[str, Any], path: Path) -> None:
-    """A picture gets its size in print."""
+    if path.suffix.lower() == ".json":
+        _write(path, json.dumps(spec, separators=(",", ":")).encode())
+    else:
+        _save_picture(framed(spec), path)
+
+
+def _save_picture(svg: str, path: Path) -> None:
+    """At its size in print."""
     ending = path.suffix.lower()
-    if ending == ".json":
-        return _write(path, json.dumps(spec, separators=(",", ":")).encode())
-    svg = picture(spec, padding=EDGE, background="white")
     for side, pixels in zip(("width", "height"), size_of(svg), strict=True):
         # The converter takes a bare number for points.
         size = f"{pixels / PIXELS_A_MM}mm" if ending == ".svg" else pixels / PIXELS_A_MM * 72 / 25.4
         svg = svg.replace(f' {side}="{pixels}"', f' {side}="{size}"', 1)
     if ending == ".svg":
         return _write(path, svg.encode())
-    return _write(path, vl_convert.svg_to_png(svg, ppi=300) if ending == ".png" else vl_convert.svg_to_pdf(_flat(svg)))
-
-
-def _flat(svg: str) -> str:
-    """Without its groups: a PDF allows only 28 within each other, which panels soon have."""
-
-    def shapes(group: ElementTree.Element) -> Iterator[ElementTree.Element]:
-        for each in group:
-            moved = f"{group.get('transform', '')} {each.get('transform', '')}".strip()
-            each.attrib = (group.attrib if group is not root else {}) | each.attrib | {"transform": moved}
-            yield from shapes(each) if each.tag.endswith("}g") and "clip-path" not in each.attrib else [each]
-
-    root = ElementTree.fromstring(svg)
-    root[:] = list(shapes(root))
-    return ElementTree.tostring(root, encoding="unicode")
+    return _write(path, convert("svg_to_png", svg, ppi=300) if ending == ".png" else pdf_of(svg))
 
 
 def _write(path: Path, content: bytes) -> None:

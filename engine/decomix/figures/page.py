@@ -40,16 +40,15 @@ def write_report(
 ) -> list[Path]:
     """Write `report.html`, and each figure under `figures/` as Vega-Lite JSON and in `formats`. Returns the files."""
     from decomix.figures.charts import draw
-    from decomix.figures.export import save_drawing
+    from decomix.figures.export import save_drawings
     from decomix.figures.html import render
 
     studies = [(study, [draw(figure) for figure in study.figures]) for study in findings]
     coverage_drawings = [draw(figure) for figure in _coverage_figures(coverage)]
-    written = [folder / "report.html"]
     groups = [(study.study, drawings) for study, drawings in studies] + [("markers", coverage_drawings)]
-    for name, drawing in figure_files(groups, formats).items():
-        written.append(folder / name)
-        save_drawing(drawing, written[-1])
+    pictures = {folder / name: drawing for name, drawing in figure_files(groups, formats).items()}
+    save_drawings(pictures)
+    written = [folder / "report.html", *pictures]
     page = render(
         "report.html",
         title=title,

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -76,10 +77,21 @@ def in_panels(plot: Plot, view: alt.LayerChart, layout: Layout, *, own_scales: s
         return view
     resolve = alt.Resolve(scale=dict.fromkeys(own_scales, "independent"), axis=dict.fromkeys(own_axes, "independent"))
     panels = _facet(plot, "panel", layout.width + GAP - 4)
-    if not plot.has("row"):
-        return alt.FacetChart(spec=view, facet=panels, columns=layout.columns, spacing=GAP, resolve=resolve)
-    rows = _facet(plot, "row", _ROW_LABEL, orient="right", labelAngle=0, labelAlign="right")
-    return alt.FacetChart(spec=view, facet=alt.FacetMapping(column=panels, row=rows), spacing=GAP, resolve=resolve)
+    if plot.has("row"):
+        rows = _facet(plot, "row", _ROW_LABEL, orient="right", labelAngle=0, labelAlign="right")
+        grid: dict[str, Any] = {"facet": alt.FacetMapping(column=panels, row=rows)}
+    else:
+        grid = {"facet": panels, "columns": layout.columns}
+    chart = alt.FacetChart(spec=alt.LayerChart(), spacing=GAP, resolve=resolve, **grid)
+    chart.spec = view
+    return chart
+
+
+def layered(layers: Sequence[alt.Chart], **properties: Any) -> alt.LayerChart:
+    """The parts are put in afterwards: Altair's constructors copy them whole, in search of selections to merge."""
+    chart = alt.LayerChart(**properties)
+    chart.layer = list(layers)
+    return chart
 
 
 def _facet(plot: Plot, role: str, width: int, **style: Any) -> alt.FacetFieldDef:

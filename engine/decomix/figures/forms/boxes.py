@@ -18,7 +18,7 @@ from decomix.figures.forms.encodings import (
     text_of,
     tooltip,
 )
-from decomix.figures.panels import View, in_panels, lay_out
+from decomix.figures.panels import View, in_panels, lay_out, layered
 from decomix.figures.plot import FACETS, Plot, printable
 from decomix.figures.style import INK, LINE, PALETTE, RULE, shortened, text_width
 
@@ -149,7 +149,7 @@ def points(plot: Plot) -> View:
         *(brackets if plot.figure.brackets else []),
         *panel_note(plot, layout.width),
     ]
-    return in_panels(plot, alt.LayerChart(layer=layers, height=height), layout, own_scales="y", own_axes="x")
+    return in_panels(plot, layered(layers, height=height), layout, own_scales="y", own_axes="x")
 
 
 def _brackets(plot: Plot) -> pl.DataFrame:

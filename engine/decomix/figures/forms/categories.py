@@ -7,7 +7,7 @@ import altair as alt
 import polars as pl
 
 from decomix.figures.forms.encodings import band, colour, number, tooltip, usual_legend, zero_line
-from decomix.figures.panels import Layout, View, in_panels, lay_out, needs_own_scales
+from decomix.figures.panels import Layout, View, in_panels, lay_out, layered, needs_own_scales
 from decomix.figures.plot import FACETS, MOST_PANELS, Plot
 from decomix.figures.style import MUTED, TEXT
 
@@ -72,7 +72,7 @@ class Slots:
         if self.plot.data.select(pl.all_horizontal(pl.col(*values).is_null()).any()).item():
             absent = alt.Chart().mark_text(text="n/a", color=MUTED, x=3, align="left").encode(*self._place())
             layers = [*layers, absent.transform_filter(" && ".join(f"!isValid(datum.{value})" for value in values))]
-        view = alt.LayerChart(layer=zero_line(self.plot, "x") + layers, height=self.height)
+        view = layered(zero_line(self.plot, "x") + layers, height=self.height)
         return in_panels(self.plot, view, self.layout, own_scales="x" * self.own_scales, own_axes="x")
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from decomix.figures.forms.encodings import at_pixel, colours_of, legend, part, text_of, tooltip
 from decomix.figures.forms.strip import Strip
-from decomix.figures.panels import View
+from decomix.figures.panels import View, layered
 from decomix.figures.plot import Plot
 from decomix.figures.style import ABSENT, DIVERGING, LINE, MUTED, shortened, text_width
 from decomix.model.vocabulary import Floats, Indices
@@ -89,9 +89,7 @@ def clustered(plot: Plot) -> View:
         *strip.headings(),
         *strip.names(height + 4),
     ]
-    return alt.LayerChart(
-        layer=layers, width=strip.width, height=height, resolve=alt.Resolve(scale={"color": "independent"})
-    )
+    return layered(layers, width=strip.width, height=height, resolve=alt.Resolve(scale={"color": "independent"}))
 
 
 def _keyed_colours(plot: Plot, tracks: list[str], top: int, width: int) -> list[alt.Color]:

@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from decomix.figures.forms.encodings import colour, marker, number, panel_note, part, tooltip, usual_legend, zero_line
-from decomix.figures.panels import View, in_panels, lay_out, needs_own_scales
+from decomix.figures.panels import View, in_panels, lay_out, layered, needs_own_scales
 from decomix.figures.plot import FACETS, Plot
 from decomix.figures.style import MUTED
 
@@ -23,7 +23,7 @@ def lines(plot: Plot) -> View:
     size = 40 if plot.data["x"].n_unique() * 12 < layout.width else 8
     line = base.mark_line(strokeWidth=1.8).encode(colour(plot, usual_legend(plot)), *series)
     points = base.mark_point(filled=True, opacity=1, size=size, tooltip=tooltip(plot, "color", "x", "y"))
-    view = alt.LayerChart(layer=[*zero_line(plot, "y"), line, points.encode(*marker(plot))], height=height)
+    view = layered([*zero_line(plot, "y"), line, points.encode(*marker(plot))], height=height)
     own_scales = ("x" if _differ(plot, "x") else "") + ("y" if own else "")
     return in_panels(plot, view, layout, own_scales=own_scales, own_axes="x")
 
@@ -52,7 +52,7 @@ def scatter(plot: Plot) -> View:
     )
     layers = [_diagonal(plot, side), points] if plot.figure.diagonal else [points]
     layers += panel_note(plot, side)
-    return in_panels(plot, alt.LayerChart(layer=layers, height=side), layout, own_scales="xy")
+    return in_panels(plot, layered(layers, height=side), layout, own_scales="xy")
 
 
 def _diagonal(plot: Plot, side: int) -> alt.Chart:

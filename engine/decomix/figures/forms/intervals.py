@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from decomix.figures.forms.encodings import band, colour, guide, tooltip
-from decomix.figures.panels import View, in_panels, lay_out
+from decomix.figures.panels import View, in_panels, lay_out, layered
 from decomix.figures.plot import Plot
 from decomix.figures.style import INK, LINE, MUTED, text_width, wrapped
 
@@ -50,4 +50,4 @@ def forest(plot: Plot) -> View:
         raised = alt.ExprRef(f"{LINE / 2} * (1 - length(split(datum.note, '\\n')))")
         text = alt.Chart().mark_text(x=layout.width + 8, dy=raised, align="left")
         layers.append(text.encode(rows, alt.Text(field="note", type="nominal")))
-    return in_panels(plot, alt.LayerChart(layer=layers, height=step * plot.count("y")), layout, own_axes="x")
+    return in_panels(plot, layered(layers, height=step * plot.count("y")), layout, own_axes="x")

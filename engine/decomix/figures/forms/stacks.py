@@ -8,7 +8,7 @@ import polars as pl
 from decomix.errors import listing
 from decomix.figures.forms.encodings import at_pixel, colour, legend, part, tooltip
 from decomix.figures.forms.strip import Strip
-from decomix.figures.panels import View
+from decomix.figures.panels import View, layered
 from decomix.figures.plot import FACETS, Plot, category
 from decomix.figures.style import INK, MUTED, wrapped
 
@@ -51,7 +51,7 @@ def stacked(plot: Plot) -> View:
             )
             .encode(colour(plot, key))
         )
-        return alt.LayerChart(layer=[drawn], width=strip.width, height=height)
+        return layered([drawn], width=strip.width, height=height)
 
     views = [view(180, plot.titles["y"], "1", bars.select(pl.col("top").max()).item() or 1)]
     if enlarged:
@@ -91,7 +91,7 @@ def _above_each_other(
         dots = base.mark_circle(color=INK, opacity=1, size=min(strip.step**2 + 3, 16), tooltip=tip)
         lines = base.mark_rule(color=MUTED, opacity=0.55, strokeWidth=min(strip.step, 1.5))
         layers = [lines.encode(value_at(field="lower"), alt.Y2(field="upper")), dots.encode(value_at(field="y"))]
-        views.append(alt.LayerChart(layer=layers, width=strip.width, height=_RANGE_HEIGHT))
+        views.append(layered(layers, width=strip.width, height=_RANGE_HEIGHT))
     parts["span"] = spans.with_columns(pl.col("color").cast(plot.data.schema["color"], strict=False))
     plot.combine(**parts, **strip.labels())
     views[0].layer += strip.headings()

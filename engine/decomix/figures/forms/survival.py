@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from decomix.figures.forms.encodings import at_pixel, colour, panel_note, part, text_of
-from decomix.figures.panels import View, in_panels, lay_out
+from decomix.figures.panels import View, in_panels, lay_out, layered
 from decomix.figures.plot import FACETS, Plot
 from decomix.figures.style import LINE, MUTED, PALETTE, shortened, text_width, wrapped
 from decomix.model.vocabulary import Floats
@@ -96,4 +96,4 @@ def survival(plot: Plot) -> View:
         text_of(alt.Chart().mark_text(), "risk", y="down").encode(x, alt.Text(field="n", type="quantitative")),
         *panel_note(plot, layout.width),
     ]
-    return in_panels(plot, alt.LayerChart(layer=drawn, height=height), layout, own_axes="xy")
+    return in_panels(plot, layered(drawn, height=height), layout, own_axes="xy")

@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from decomix.figures.forms.encodings import band, tooltip
-from decomix.figures.panels import View, in_panels, lay_out, room
+from decomix.figures.panels import View, in_panels, lay_out, layered, room
 from decomix.figures.plot import FACETS, MOST_PANELS, Plot
 from decomix.figures.style import ABSENT, DIVERGING, INK, LINE, text_width, wrapped
 
@@ -65,7 +65,7 @@ def heatmap(plot: Plot) -> View:
         digits = ".2f" if 0.05 <= largest < 10 else ".0f" if 10 <= largest < 1e4 else ".1e"
         values = base.mark_text(color=alt.ExprRef(f"{dark} ? 'white' : '{INK}'"), tooltip=tip)
         layers.append(values.encode(alt.Text(field="color", type="quantitative", format=digits)))
-    view = alt.LayerChart(layer=layers, height=height, view=alt.ViewBackground(fill=ABSENT))
+    view = layered(layers, height=height, view=alt.ViewBackground(fill=ABSENT))
     return in_panels(plot, view, layout, own_scales=own, own_axes="x" if plot.count("panel") > layout.columns else "")
 
 

@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from decomix.figures.forms.encodings import guide, number, part, text_of, tooltip
-from decomix.figures.panels import View, in_panels, lay_out
+from decomix.figures.panels import View, in_panels, lay_out, layered
 from decomix.figures.plot import FACETS, Plot
 from decomix.figures.style import ABSENT, DIVERGING, LINE, MUTED, text_width
 
@@ -53,7 +53,7 @@ def volcano(plot: Plot) -> View:
         part(dot, "dot").encode(*position, alt.Color(field="color", type="nominal", scale=scale, legend=key)),
         text_of(name, "name", "label").encode(*position),
     ]
-    return in_panels(plot, alt.LayerChart(layer=layers, height=_HEIGHT), layout, own_axes="xy")
+    return in_panels(plot, layered(layers, height=_HEIGHT), layout, own_axes="xy")
 
 
 def _named(found: pl.DataFrame, width: int) -> pl.DataFrame:

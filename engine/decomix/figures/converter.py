@@ -1,0 +1,90 @@
+"""Calls of vl-convert. It holds Python's lock while it works, so only other processes let anything overlap with it."""
+
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from queue import LifoQueue
+from threading import Semaphore
+from typing import Any
+
+from decomix.threads import current_context
+
+# One process lays the charts out, and cannot keep more than these busy with painting them.
+MOST_PAINTERS = 3
+
+
+class _Process:
+    """Not of multiprocessing, which would run the user's script again."""
+
+    def __init__(self, *arguments: str) -> None:
+        self._command = [sys.executable, "-P", str(Path(__file__).with_name("converter_process.py")), *arguments]
+        self._child: Any = None
+
+    def start(self) -> None:
+        self._child = self._child or subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def call(self, *request: object) -> Any:
+        self.start()
+        try:
+            pickle.dump(request, self._child.stdin)
+            self._child.stdin.flush()
+            answer = pickle.load(self._child.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            raise ChildProcessError(f"the process that draws figures ended with status {self._child.wait()}") from error
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        if self._child:
+            # Part of a request may be left, which nobody reads any more.
+            with suppress(OSError), self._child:
+                self._child.kill()
+
+
+class _Team:
+    def __init__(self, threads: int, ending: ExitStack) -> None:
+        self._working = Semaphore(threads)
+        self._with_vega: LifoQueue[_Process] = LifoQueue()
+        self._painters: LifoQueue[_Process] = LifoQueue()
+        vega = _Process("vega")
+        painters = [_Process() for _ in range(min(threads, MOST_PAINTERS))]
+        for process in (vega, *painters):
+            ending.callback(process.stop)
+            (self._with_vega if process is vega else self._painters).put(process)
+        vega.start()
+
+    def call(self, name: str, source: str, options: dict[str, Any]) -> Any:
+        idle = self._with_vega if name.startswith("vega") else self._painters
+        process = idle.get()
+        try:
+            with self._working:
+                return process.call(name, source, options)
+        finally:
+            idle.put(process)
+
+
+_team: ContextVar[_Team | None] = ContextVar("converters", default=None)
+
+
+@contextmanager
+def converting_apart(wanted: bool = True) -> Iterator[None]:
+    """Convert in other processes, unless there is only one thread. Vega takes most of a second to start, from now."""
+    threads = current_context().threads
+    with ExitStack() as ending:
+        if wanted and threads > 1 and not _team.get():
+            ending.callback(_team.reset, _team.set(_Team(threads, ending)))
+        yield
+
+
+def convert(name: str, source: str, **options: Any) -> Any:
+    """What vl-convert's function of this name makes of Vega-Lite or SVG."""
+    if team := _team.get():
+        return team.call(name, source, options)
+    import vl_convert
+
+    return getattr(vl_convert, name)(source, **options)
