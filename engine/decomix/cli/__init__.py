@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs only when it runs."""
 
+import atexit
 import gc
 import io
 import logging
@@ -44,6 +45,8 @@ class Commands(click.Group):
             # Windows writes to a file or a pipe in an old encoding, which lacks most letters.
             if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
                 stream.reconfigure(errors="backslashreplace")
+        # On its way out, Python would search all the libraries' objects for garbage, several times over.
+        atexit.register(gc.freeze)
         # On Windows, click would take `Pool*` for a pattern of files, and `%x%` for a variable.
         return super().__call__(*arguments, windows_expand_args=False, **keywords)
 
