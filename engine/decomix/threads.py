@@ -51,8 +51,8 @@ def serial_blas() -> Iterator[None]:
 
     global _blas_users
     with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        # Each time, since SciPy may have loaded a BLAS of its own meanwhile.
+        _blas_limit.enter_context(threadpool_limits(1, "blas"))
         _blas_users += 1
     try:
         yield

@@ -15,7 +15,7 @@ from decomix.experiments.plan import Plan, expand, plan
 from decomix.experiments.spec.loading import SpecSource
 from decomix.genes.identifiers import mapping_available
 from decomix.progress import step
-from decomix.threads import limited_to
+from decomix.threads import limited_to, serial_blas
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,7 +54,8 @@ def run(
     folder = Path(output) if output is not None else Path("runs", re.sub(r"[^\w-]+", "-", experiment.name))
     shared = Path(store) if store is not None else experiment.store and planned.spec.folder / experiment.store
     jobs = planned.jobs[:-1]
-    with connected(scheduler) as cluster, limit as context:
+    # The jobs keep every thread busy, and BLAS's own would spin beside them after each product.
+    with connected(scheduler) as cluster, limit as context, serial_blas():
         claim(folder, planned)
         executor = Executor(jobs, Store(shared or folder / "store"), context, cluster)
         with step(f"Running {len(jobs):,} jobs", lambda: (len(executor.outcomes), len(jobs))):
