@@ -46,7 +46,9 @@ def _write(frame: pl.DataFrame, path: Path, stream: IO[bytes]) -> None:
     elif name.endswith(".xlsx"):
         _write_workbook(frame, path, stream)
     else:
-        safe = frame.with_columns(_protected(pl.col(_TEXT).cast(pl.String)))
+        formulas = frame.select(pl.col(_TEXT).unique().cast(pl.String).str.contains(_FORMULA).any())
+        unsafe = pl.selectors.by_index([frame.get_column_index(each.name) for each in formulas if each.item()])
+        safe = frame.with_columns(_protected(unsafe.cast(pl.String)))
         safe.columns = pl.select(_protected(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series().to_list()
         separator = "," if name.endswith((".csv", ".csv.gz")) else "\t"
         safe.write_csv(stream, separator=separator, compression="gzip" if name.endswith(".gz") else "uncompressed")

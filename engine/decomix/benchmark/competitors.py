@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from decomix.model.table import as_text
+
 COMPETITOR = "method and signature"
 
 
@@ -43,5 +45,5 @@ def with_competitor(frame: pl.DataFrame, names: dict[Entry, str]) -> pl.DataFram
 
 def by_type(scores: pl.DataFrame, metric: str, names: dict[Entry, str]) -> pl.DataFrame:
     """One metric's rows for each cell type, with the column names that figures show."""
-    rows = scores.filter(pl.col("metric") == metric, pl.col("cell_type").is_not_null())
+    rows = as_text(scores.filter(pl.col("metric") == metric, pl.col("cell_type").is_not_null()))
     return with_competitor(rows, names).rename({"value": metric, "cell_type": "cell type"})

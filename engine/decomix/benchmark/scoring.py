@@ -7,6 +7,7 @@ withheld, or else with the most harmful values.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,14 @@ from decomix.plugins.model import PluginMetric
 from decomix.plugins.packing import Plugin
 
 NORMALISED = ", normalised"
+# A study can have millions of rows, and a category takes a quarter of the room of a text. `as_text` turns them back.
 SCORE_COLUMNS: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("study", "dataset", "signature", "method", "metric", "cell_type"), pl.String),
+    **dict.fromkeys(("study", "dataset", "signature", "method", "metric", "cell_type"), pl.Categorical),
     "value": pl.Float64,
-    **dict.fromkeys(("sample", "rna_method", "condition"), pl.String),
+    **dict.fromkeys(("sample", "rna_method", "condition"), pl.Categorical),
     "level": pl.Float64,
     "replicate": pl.Int64,
-    "reason": pl.String,
+    "reason": pl.Categorical,
 }
 WORST_CORRELATION = -1.0
 
@@ -89,6 +91,7 @@ class Rules:
         return metric.title + NORMALISED if self.normalises(metric) else metric.title
 
 
+@lru_cache
 def worst_value(metric: Metric) -> float:
     """What no answer counts as: the score of a sample that is all of the wrong type."""
     if metric.higher_is_better:
@@ -134,6 +137,7 @@ class Scorer:
         self._context = context
         self._completed = _completed(comparison, metric, rules) if comparison.gaps.any() else None
 
+    @cached_property
     def by_sample(self) -> Floats:
         """Over the types that were answered."""
         return self._metric.compute(self.sides.estimate, self.sides.truth, self._context)
@@ -142,12 +146,25 @@ class Scorer:
         """NaN for a type that is null or constant, whatever it counts as in the overall score."""
         if not self._metric.by_cell_type:
             return np.full(len(self.sides.cell_types), np.nan)
+        given, counted = self._of_types
+        return np.where(np.isnan(given), np.nan, counted)[:, 0]
+
+    @cached_property
+    def _of_types(self) -> tuple[Floats, Floats]:
+        """Each type's score as it was answered, and as it counts."""
         given = self._across_samples(self.sides, None)
-        return np.where(np.isnan(given), np.nan, self._counted_types(given, None))[:, 0]
+        return given, self._counted_types(given, None)
+
+    def number(self) -> float | None:
+        """The one number of a summary or a leaderboard."""
+        value = float(self.overall()[0])
+        return None if np.isnan(value) else value
 
     def overall(self, draws: Indices | None = None) -> Floats:
         """For each draw: a correlation averaged over types, an error over all values, a distance over samples."""
         metric = self._metric
+        if metric.averaged_over_types and draws is None:
+            return mean_over_types(self._of_types[1], self.sides)
         if metric.averaged_over_types:
             return mean_over_types(self._counted_types(self._across_samples(self.sides, draws), draws), self.sides)
         if draws is None:
@@ -187,7 +204,7 @@ class Scorer:
         if self._metric.by_cell_type:
             pairs = ((sides.estimate[:, draw], sides.truth[:, draw]) for draw in draws)
             return np.concatenate([compute(a.reshape(-1, 1), b.reshape(-1, 1), self._context) for a, b in pairs])
-        values = compute(sides.estimate, sides.truth, self._context)
+        values = self.by_sample if sides is self.sides else compute(sides.estimate, sides.truth, self._context)
         if gaps_are_worst:
             values = np.where(sides.gaps.any(axis=0), worst_value(self._metric), values)
         return observed_mean(values[draws].T, axis=0)
@@ -230,11 +247,8 @@ def _opposing(side: Floats, other: Floats, gaps: Flags) -> Floats:
 
 
 def overall(comparison: Comparison, metric: Metric, rules: Rules, context: Context) -> float | None:
-    """The one number of a summary or a leaderboard."""
-    if rules.why_undefined(comparison, metric):
-        return None
-    value = float(Scorer(comparison, metric, rules, context).overall()[0])
-    return None if np.isnan(value) else value
+    """None where the metric is undefined."""
+    return None if rules.why_undefined(comparison, metric) else Scorer(comparison, metric, rules, context).number()
 
 
 def interval_coverage(comparison: Comparison, rules: Rules) -> dict[str, float] | None:
@@ -281,19 +295,20 @@ class ScoreRows:
 
         Without `per_sample`, a distance adds its mean.
         """
-        summary = {}
+        summary: dict[str, float | None] = {}
         for metric in rules.chosen_metrics():
-            summary[metric.name] = overall(comparison, metric, rules, context)
             where = labels | {"metric": metric.name}
             if reason := rules.why_undefined(comparison, metric):
+                summary[metric.name] = None
                 self.add(np.array([np.nan]), reason, **where)
                 continue
             scorer = Scorer(comparison, metric, rules, context)
+            summary[metric.name] = scorer.number()
             sides = scorer.sides
             if metric.by_cell_type:
                 self.add(scorer.by_type(), _why_null(sides, axis=1), cell_type=sides.cell_types, **where)
             if per_sample:
-                self.add(scorer.by_sample(), _why_null(sides, axis=0), sample=sides.samples, **where)
+                self.add(scorer.by_sample, _why_null(sides, axis=0), sample=sides.samples, **where)
             elif not metric.by_cell_type:
                 self.add(np.array([summary[metric.name]], dtype=float), "undefined in every sample", **where)
         return summary
@@ -304,8 +319,8 @@ class ScoreRows:
 
 def _why_null(sides: Comparison, axis: int) -> list[str]:
     reasons = ("the method gave no estimate, or nothing was measured", "too few values", "one side is constant")
-    return [reasons[min(count, 2)] for count in sides.answered.sum(axis=axis)]
+    return [reasons[count] for count in np.minimum(sides.answered.sum(axis=axis), 2).tolist()]
 
 
 def all_scores(frames: Iterable[pl.DataFrame], study: str) -> pl.DataFrame:
-    return pl.concat([ScoreRows().frame(), *frames]).with_columns(study=pl.lit(study))
+    return pl.concat([ScoreRows().frame(), *frames]).with_columns(study=pl.lit(study, pl.Categorical))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, SupportsInt
+from typing import Any, Literal, SupportsInt, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from decomix.model.notes import Note
 from decomix.model.vocabulary import Assay, Flags, Floats, Indices, Scale, Species
 
 _NO_NAMES = Names(pl.Series(dtype=pl.String))
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +156,11 @@ def from_log2(values: Floats, pseudocount: float, out: Floats | None = None) -> 
 
 def counted(number: SupportsInt, noun: str) -> str:
     return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_text(frame: Frame) -> Frame:
+    """With its categories as plain text."""
+    return frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
 def observed_mean(values: Floats, axis: int) -> Floats:

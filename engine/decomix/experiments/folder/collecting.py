@@ -1,7 +1,8 @@
 """The results of a plan's jobs, gathered into the run's tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -73,8 +74,8 @@ def collect(plan: Plan, executor: Executor) -> Collected:
     counts = {"markers": pl.Int64, "measured": pl.Int64}
     return Collected(
         findings,
-        _stack(results, (_long(each, each.cell_types, each.values, each.layers) for each in results.values()), **LONG),
-        _stack(results, (_long(each, *each.total_values(), {}) for each in results.values()), **LONG),
+        _long(results, lambda each: (each.cell_types, each.values, each.layers)),
+        _long(results, lambda each: (*each.total_values(), {})),
         _stack(
             results,
             (each.diagnostics for each in results.values()),
@@ -99,11 +100,34 @@ def collect(plan: Plan, executor: Executor) -> Collected:
     )
 
 
-def _long(result: Estimates, cell_types: tuple[str, ...], values: Floats, layers: Mapping[str, Floats]) -> pl.DataFrame:
-    rows, columns = np.indices(values.shape).reshape(2, -1)
-    names = {"cell_type": pl.Series(cell_types).gather(rows), "sample": pl.Series(result.samples).gather(columns)}
-    numbers = {name: pl.Series(array.ravel(), nan_to_null=True) for name, array in {"value": values, **layers}.items()}
-    return pl.DataFrame({"kind": result.kind, **names, **numbers}).with_columns(unit=pl.lit(result.unit, pl.String))
+def _long(
+    results: Mapping[tuple[str, ...], Estimates],
+    part: Callable[[Estimates], tuple[Sequence[str], Floats, Mapping[str, Floats]]],
+) -> pl.DataFrame:
+    """One row a value. `part` gives a result's cell types, their values, and further layers of those."""
+    if not results:
+        return pl.DataFrame(schema={**dict.fromkeys(LABELS, pl.String), **LONG})
+    cell_types, values, layers = zip(*map(part, results.values()), strict=True)
+    samples = [each.samples for each in results.values()]
+    about = pl.DataFrame(
+        [(*labels, each.kind, each.unit) for labels, each in results.items()],
+        schema=dict.fromkeys((*LABELS, "kind", "unit"), pl.Categorical),
+        orient="row",
+    )
+
+    def along(axis: int, names: Sequence[Sequence[str]]) -> pl.Series:
+        starts = accumulate(map(len, names), initial=0)
+        places = [start + np.indices(each.shape)[axis].ravel() for each, start in zip(values, starts, strict=False)]
+        return pl.Series(list(chain(*names)), dtype=pl.Categorical).gather(np.concatenate(places))
+
+    def numbers(arrays: Iterable[Floats | None]) -> pl.Series:
+        filled = (np.full(each.size, np.nan) if own is None else own for own, each in zip(arrays, values, strict=True))
+        return pl.Series(np.concatenate([each.ravel() for each in filled]), nan_to_null=True)
+
+    further = {name: numbers(own.get(name) for own in layers) for name in dict.fromkeys(chain(*layers))}
+    rows = about[np.repeat(np.arange(len(results)), [each.size for each in values])]
+    rows = rows.with_columns(cell_type=along(0, cell_types), sample=along(1, samples), value=numbers(values))
+    return rows.select(*LABELS, *LONG, **further)
 
 
 def _stack(labels: Iterable[tuple[str, ...]], frames: Iterable[pl.DataFrame], **first_columns: Any) -> pl.DataFrame:

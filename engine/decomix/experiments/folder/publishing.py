@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from decomix.errors import InputError, listing
 from decomix.experiments.execution.executor import Executor
 from decomix.experiments.execution.outcome import Outcome, failure_reason
@@ -15,6 +17,7 @@ from decomix.experiments.folder.results import FORMAT, FORMAT_VERSION, FRAME_FIL
 from decomix.experiments.jobs.graph import code_version
 from decomix.experiments.plan import Plan
 from decomix.files import (
+    as_input_errors,
     file_hash,
     folder_record,
     hashes,
@@ -23,6 +26,7 @@ from decomix.files import (
     refuse_overwrite,
     staged,
 )
+from decomix.model.table import as_text
 from decomix.progress import step
 from decomix.writing import write_table
 
@@ -70,10 +74,10 @@ def publish(folder: Path, plan: Plan, executor: Executor) -> Results:
         write_table(jobs, stage / "jobs.tsv")
         frames = {name: jobs if name == "jobs" else getattr(collected, name) for name in FRAME_FILES}
         for name, file in FRAME_FILES.items():
-            write_table(frames[name], stage / file)
+            _write_frame(frames[name], stage / file)
         manifest |= {"complete": True, "files": hashes(stage)}
         (stage / "manifest.json").write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    return Results(folder, manifest, **frames)
+    return Results(folder, manifest, frames)
 
 
 def _earlier_files(folder: Path) -> dict[str, str]:
@@ -109,6 +113,14 @@ def _write_tables(stage: Path, collected: Collected) -> None:
     write_table(collected.coverage, stage / "coverage.tsv")
     for stem, frame in zip(portable_names(collected.tables), collected.tables.values(), strict=True):
         write_table(frame, stage / "tables" / f"{stem}.tsv")
+
+
+def _write_frame(frame: pl.DataFrame, path: Path) -> None:
+    """A few rows at a time, since all of them as text would take several times the memory."""
+    with as_input_errors(path):
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb") as stream:
+            as_text(frame.lazy()).sink_parquet(stream, engine="streaming")
 
 
 def _write_logs(stage: Path, plan: Plan, executor: Executor, collected: Collected) -> None:

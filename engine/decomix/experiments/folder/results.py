@@ -1,7 +1,9 @@
 """A finished run, in memory or reopened from its folder."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from decomix.errors import InputError, listing
+from decomix.model.table import as_text
 from decomix.sheets.parquet import read_parquet
 
 if TYPE_CHECKING:
@@ -35,25 +38,45 @@ class Results:
     Attributes:
         folder: The run folder.
         manifest: The spec, the versions, the hashes of the inputs, and the provenance of each result.
-        estimates: One row for each dataset, signature, method, cell type and sample.
-        totals: The same for totals up the cell-type tree. A folder written by 0.1.0 has none.
-        diagnostics: The status and fit of each sample.
-        scores: Every score of every study.
-        jobs: The status of each job, and the reason if it was skipped or failed.
-        leaderboard: Each study's ranking.
     """
 
     folder: Path
     manifest: dict[str, Any]
-    estimates: pl.DataFrame
-    totals: pl.DataFrame
-    diagnostics: pl.DataFrame
-    scores: pl.DataFrame
-    jobs: pl.DataFrame
-    leaderboard: pl.DataFrame
+    # Their labels may be categories, which take little room. Only a frame that is asked for gets them as text.
+    _frames: Mapping[str, pl.DataFrame]
 
     def __repr__(self) -> str:
         return f"<Results in {self.folder}: {listing(self.findings)}; {len(self.jobs):,} jobs>"
+
+    @cached_property
+    def estimates(self) -> pl.DataFrame:
+        """One row for each dataset, signature, method, cell type and sample."""
+        return as_text(self._frames["estimates"])
+
+    @cached_property
+    def totals(self) -> pl.DataFrame:
+        """Like `estimates`, for totals up the cell-type tree. A folder written by 0.1.0 has none."""
+        return as_text(self._frames["totals"])
+
+    @cached_property
+    def diagnostics(self) -> pl.DataFrame:
+        """The status and fit of each sample."""
+        return as_text(self._frames["diagnostics"])
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """Every score of every study."""
+        return as_text(self._frames["scores"])
+
+    @cached_property
+    def jobs(self) -> pl.DataFrame:
+        """The status of each job, and the reason if it was skipped or failed."""
+        return as_text(self._frames["jobs"])
+
+    @cached_property
+    def leaderboard(self) -> pl.DataFrame:
+        """Each study's ranking."""
+        return as_text(self._frames["leaderboard"])
 
     @property
     def report(self) -> Path:
@@ -113,4 +136,4 @@ def open_run(folder: str | PathLike[str]) -> Results:
             frames[name] = read_parquet(path / file)
         except InputError:
             raise InputError(f"{path / file}: cannot be read; run the spec again to restore it") from None
-    return Results(path, manifest, **frames)
+    return Results(path, manifest, frames)

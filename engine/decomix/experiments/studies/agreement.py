@@ -28,6 +28,7 @@ from decomix.experiments.studies.base import Comparing, Metrics, Pair, level_job
 from decomix.figures.findings import Figure, Findings
 from decomix.model.estimates import shared_tree
 from decomix.model.notes import info
+from decomix.model.table import as_text
 from decomix.model.vocabulary import Tissue
 
 NOTES = (
@@ -108,9 +109,13 @@ def agree(
         labels = {"dataset": cohort, **entry._asdict(), "rna_method": other.method}
         values = rows.compare(comparison, rules, context, **labels)
         for metric in (each for each in rules.chosen_metrics() if each.correlation):
-            for ending in ("", NORMALISED):
-                variant = replace(rules, normalize=bool(ending))
-                values[metric.name + ending] = overall(comparison, metric, variant, context)
+            both = {
+                rules.normalize: values[metric.name],
+                not rules.normalize: overall(
+                    comparison, metric, replace(rules, normalize=not rules.normalize), context
+                ),
+            }
+            values |= {metric.name: both[False], metric.name + NORMALISED: both[True]}
         summary.append(labels | values)
     scored = replace(scored, rows=rows.frame(), summary=summary)
     return ranked(scored, cohort, comparisons, [protein_level, rna_level], rules, seed, context)
@@ -155,6 +160,6 @@ def _same_method(scores: pl.DataFrame, summary: pl.DataFrame, rules: Rules) -> I
     for metric in metrics[:2]:
         name = metric.name
         heading = f"{metric.title} for each sample, across cell types"
-        samples = scores.filter(same, pl.col("sample").is_not_null(), metric=name).rename({"value": name})
+        samples = as_text(scores.filter(same, pl.col("sample").is_not_null(), metric=name)).rename({"value": name})
         axes = ("method", name, "signature")
         yield Figure(f"{name}-by-sample", "box", heading, caption, samples, *axes, diverging=metric.correlation)

@@ -26,7 +26,7 @@ from decomix.model.dataset import Dataset
 from decomix.model.names import positions
 from decomix.model.notes import info
 from decomix.model.reference import Profiles, Reference
-from decomix.model.table import Table
+from decomix.model.table import Table, as_text
 from decomix.model.vocabulary import Floats
 from decomix.plugins.methods import resolve
 from decomix.references.markers import type_pairs
@@ -205,7 +205,7 @@ def _expression(cohort: SimulatedCohort, result: Estimates, fractions: Floats) -
 
 def findings(context: Context, *results: pl.DataFrame | None, study: str, perturbation: float) -> Findings:
     scores = all_scores((each for each in results if each is not None), study)
-    cells = scores.with_columns(
+    cells = as_text(scores).with_columns(
         pl.col("dataset").str.split_exact("; ", 1).struct.rename_fields(["cell types", "noise"]).struct.unnest(),
         pl.col("level").alias(KNOWN),
         pl.format("{}, {}%", "method", pl.col("level").cast(pl.String).str.strip_suffix(".0")).alias(SHOWN),

@@ -14,7 +14,7 @@ from decomix.figures.findings import Figure, Findings
 from decomix.model.dataset import Dataset
 from decomix.model.names import positions
 from decomix.model.reference import Reference
-from decomix.model.table import take_rows
+from decomix.model.table import as_text, take_rows
 from decomix.references.markers import type_markers
 from decomix.references.matching import match_genes
 
@@ -69,7 +69,7 @@ def measure(
 
 def findings(context: Context, *frames: pl.DataFrame | None, study: str) -> Findings:
     scores = all_scores((frame for frame in frames if frame is not None), study)
-    missing = scores.filter(metric="markers_missing").drop_nulls("value")
+    missing = as_text(scores.filter(metric="markers_missing")).drop_nulls("value")
     if missing.is_empty():
         return Findings(study, "coverage", "No coverage could be measured.", scores)
     missing = missing.rename({"value": SHOWN, "cell_type": "cell type", "condition": "assay"})
