@@ -46,16 +46,18 @@ def _write(frame: pl.DataFrame, path: Path, stream: IO[bytes]) -> None:
     elif name.endswith(".xlsx"):
         _write_workbook(frame, path, stream)
     else:
-        formulas = frame.select(pl.col(_TEXT).unique().cast(pl.String).str.contains(_FORMULA).any())
-        unsafe = pl.selectors.by_index([frame.get_column_index(each.name) for each in formulas if each.item()])
-        safe = frame.with_columns(_protected(unsafe.cast(pl.String)))
-        safe.columns = pl.select(_protected(pl.lit(pl.Series(frame.columns, dtype=pl.String)))).to_series().to_list()
+        safe = frame.with_columns([_protected(frame[name]) for name, kind in frame.schema.items() if kind in _TEXT])
+        safe.columns = _protected(pl.Series(frame.columns, dtype=pl.String)).to_list()
         separator = "," if name.endswith((".csv", ".csv.gz")) else "\t"
         safe.write_csv(stream, separator=separator, compression="gzip" if name.endswith(".gz") else "uncompressed")
 
 
-def _protected(text: pl.Expr) -> pl.Expr:
-    return pl.when(text.str.contains(_SIGNED_NUMBER)).then(text).otherwise(text.str.replace(_FORMULA, "'$1"))
+def _protected(column: pl.Series) -> pl.Series:
+    labels = column if column.dtype == pl.String else column.unique().cast(pl.String)
+    if not labels.str.contains(_FORMULA).any():
+        return column
+    text = column.cast(pl.String)
+    return text.zip_with(text.str.contains(_SIGNED_NUMBER), text.str.replace(_FORMULA, "'$1"))
 
 
 def _with_numbers(frame: pl.DataFrame) -> pl.DataFrame:

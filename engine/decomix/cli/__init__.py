@@ -39,6 +39,12 @@ _MODULES = {
 class Commands(click.Group):
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Run as the program."""
+        # Importing the libraries makes many objects and no garbage, so collecting is slow and useless. Python would
+        # also go through them all several times as it ends.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        # Otherwise NumPy's idle threads keep a core busy for the first tenth of a second.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
         if memory.limit() is not None:
             memory.continue_in_child()
         for stream in (sys.stdout, sys.stderr):
@@ -80,8 +86,6 @@ class Commands(click.Group):
 @click.version_option(package_name="decomix")
 def main() -> None:
     """Find the cell types in bulk proteomes and transcriptomes, and the method to trust for them."""
-    # Importing the libraries makes many objects and no garbage, so collecting is slow and useless.
-    gc.set_threshold(200_000)
     # Otherwise pydantic searches every installed package for plug-ins, of which decomix uses none.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     logger = logging.getLogger("decomix")

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from decomix.data.annotated import read_anndata, read_h5ad
 from decomix.data.gene_map import through_map
-from decomix.data.large import LargeFile, read_large
 from decomix.data.matrix import refuse_repeats
 from decomix.data.plexes import PLEX, across_plexes
 from decomix.data.probes import above_background, without_controls
@@ -28,6 +28,9 @@ from decomix.model.validation import amended
 from decomix.model.vocabulary import Assay, DeclaredScale, Indices, Source
 from decomix.progress import step
 from decomix.sheets.opening import as_path, container, is_instance, open_sheet
+
+if TYPE_CHECKING:
+    from decomix.data.large import LargeFile
 
 _NO_NAME = Names(pl.Series([None, "NA", "nan", "NaN", "#N/A", "-", "---"]))
 
@@ -74,14 +77,15 @@ def _arranged(table: Table, options: TableOptions) -> Table:
 
 
 def load_some_genes(
-    source: object, options: TableOptions, choose: Callable[[Table], Indices | None]
-) -> tuple[Table, LargeFile] | None:
+    path: Path, options: TableOptions, choose: Callable[[Table], Indices | None]
+) -> tuple[Table, "LargeFile"] | None:
     """What `load_table` gives, but of a large Parquet file, and only the rows that `choose` finds by their names.
 
-    None for any other source, and where that might give another result.
+    None for a small one, and where that might give another result.
     """
-    path = as_path(source)
-    if path is None or container(path) != "parquet" or options.gene_map is not None:
+    from decomix.data.large import read_large
+
+    if options.gene_map is not None:
         return None
 
     def named(rows: Table) -> Table:
@@ -130,8 +134,12 @@ def read_raw(source: Source, options: TableOptions, what: str = "the table") -> 
     if options.format is not None and options.format not in format_names():
         raise InputError(unknown_name("format", options.format, format_names()))
     if is_instance(source, "anndata", "AnnData"):
+        from decomix.data.annotated import read_anndata
+
         return read_anndata(source, what, options)
     if (path := as_path(source)) and (container(path) == "hdf5" or options.format == "h5ad"):
+        from decomix.data.annotated import read_h5ad
+
         return read_h5ad(path, options)
     if options.format == "h5ad":
         raise InputError(f"{what}: the format h5ad needs a path or an AnnData, not {type(source).__name__}")

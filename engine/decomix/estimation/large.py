@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,8 +57,22 @@ class LargeTable:
             part = self.outline.take_samples(columns.tolist())
             yield part if self.outline_suffices else self.file.with_all_genes(part)
 
+    def estimated(self, reference: Reference, first: Prepared, method: Method, options: Options) -> Estimates:
+        """`first` is the first part, and `reference` is as it was before the method adapted it."""
+        assert method.in_parts is not None
+        parts = _Parts(self, reference, first, method, options)
+        with step(f"Fitting {method.name}", lambda: (parts.samples_done, len(self.outline.samples))):
+            if (fit := method.in_parts(parts, options)) is None:
+                raise NotInParts
+        prepared = _joined_inputs(parts.inputs, self.outline)
+        result = labelled(prepared, fit, parts.unfitted, method)
+        names = [prepared.samples.names[column] for column in prepared.kept.tolist()]
+        return replace(
+            result, provenance={"values_sha256": values_hash(first.problem, names, np.vstack(parts.digests))}
+        )
 
-def large_table(request: Request, given: Input, method: Method) -> LargeTable | None:
+
+def large_table(path: Path, request: Request, given: Input, method: Method) -> LargeTable | None:
     """None if the table is small, or must be read whole."""
     if method.in_parts is None or given.missing not in ("auto", "omit") or given.ratios:
         return None
@@ -73,7 +88,7 @@ def large_table(request: Request, given: Input, method: Method) -> LargeTable | 
         compared = spread_rows(named.names, COMPARED_GENES, without=wanted)
         return np.union1d(np.flatnonzero(positions(named.names, wanted) >= 0), compared)
 
-    if (read := load_some_genes(given.source, given.reading(), rows)) is None:
+    if (read := load_some_genes(path, given.reading(), rows)) is None:
         return None
     outline, file = read
     outline = treat(outline, given)
@@ -84,21 +99,6 @@ def large_table(request: Request, given: Input, method: Method) -> LargeTable | 
     # The file knows its samples by their own names, and which genes any of them has.
     chosen = len(outline.samples) < len(file.samples)
     return None if given.rename_by or given.group_by or (chosen and file.has_gaps) else LargeTable(outline, file, False)
-
-
-def estimate_in_parts(
-    large: LargeTable, reference: Reference, first: Prepared, method: Method, options: Options
-) -> Estimates:
-    """`first` is the first part, and `reference` is as it was before the method adapted it."""
-    assert method.in_parts is not None
-    parts = _Parts(large, reference, first, method, options)
-    with step(f"Fitting {method.name}", lambda: (parts.samples_done, len(large.outline.samples))):
-        if (fit := method.in_parts(parts, options)) is None:
-            raise NotInParts
-    prepared = _joined_inputs(parts.inputs, large.outline)
-    result = labelled(prepared, fit, parts.unfitted, method)
-    names = [prepared.samples.names[column] for column in prepared.kept.tolist()]
-    return replace(result, provenance={"values_sha256": values_hash(first.problem, names, np.vstack(parts.digests))})
 
 
 @dataclass

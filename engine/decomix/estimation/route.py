@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from decomix.estimates import Estimates
 from decomix.estimation.default import signature_for
 from decomix.estimation.fit_checks import doubted
 from decomix.estimation.labelling import labelled
-from decomix.estimation.large import LargeTable, NotInParts, estimate_in_parts, large_table
 from decomix.estimation.prepare import prepare
 from decomix.estimation.provenance import provenance, values_hash
 from decomix.estimation.treatment import treated
@@ -33,7 +32,11 @@ from decomix.progress import step
 from decomix.references.catalogue import SIGNATURES
 from decomix.references.load import find_reference
 from decomix.references.matching import match_genes
+from decomix.sheets.opening import as_path, container
 from decomix.threads import current_context, limited_to
+
+if TYPE_CHECKING:
+    from decomix.estimation.large import LargeTable
 
 
 def estimate(request: Request, *, threads: int | None = None, plugin: Method | Combination | None = None) -> Estimates:
@@ -76,7 +79,11 @@ def _of_large_table(
     """None unless the table is large, and need not be held whole."""
     if len(inputs) != 1 or not isinstance(method, Method) or _is_exact(request):
         return None
-    if (large := large_table(request, inputs[0], method)) is None:
+    if (path := as_path(inputs[0].source)) is None or container(path) != "parquet":
+        return None
+    from decomix.estimation.large import NotInParts, large_table
+
+    if (large := large_table(path, request, inputs[0], method)) is None:
         return None
     dataset = Dataset((large.outline,))
     # Only all the samples together can say for certain what is wrong.
@@ -91,7 +98,11 @@ def _is_exact(request: Request) -> bool:
 
 
 def _estimated(
-    request: Request, dataset: Dataset, method: Method | Combination, options: Options, large: LargeTable | None = None
+    request: Request,
+    dataset: Dataset,
+    method: Method | Combination,
+    options: Options,
+    large: "LargeTable | None" = None,
 ) -> tuple[Estimates, Reference]:
     """With `large`, the dataset is its outline."""
     exact = _is_exact(request)
@@ -174,14 +185,14 @@ def _solved(
     options: Options,
     gene_tables: Mapping[str, Table],
     seed: int,
-    large: LargeTable | None = None,
+    large: "LargeTable | None" = None,
 ) -> Estimates:
     if isinstance(method, Method):
         method = replace(method, needs=method.needs_with(options)) if method.needs_with else method
         adapted = method.adapt(reference, options) if method.adapt else reference
         prepared = prepare(tables, adapted, method, gene_tables, seed, current_context())
         if large is not None:
-            return estimate_in_parts(large, reference, prepared, method, options)
+            return large.estimated(reference, prepared, method, options)
         problem = prepared.problem
         with step(f"Fitting {method.name}", problem.context.progress):
             result = labelled(prepared, *doubted(problem, method.solve(problem, options), method), method)

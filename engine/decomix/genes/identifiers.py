@@ -131,9 +131,9 @@ def _map_names(names: pl.Series, index: hgnc.Index | None) -> Mapped:
 def _microbial_rows(names: pl.Series, kinds: NDArray[np.int8]) -> Indices:
     """Unapproved names of a microbe's shape, if HGNC knows few of them: those that it does know are then by chance."""
     rows: Indices = np.flatnonzero(kinds != hgnc.APPROVED)
-    rows = rows[names.gather(rows).str.contains(MICROBIAL).fill_null(False).to_numpy()]
-    unknown = names.gather(rows[kinds[rows] == hgnc.UNKNOWN]).str.head(3).n_unique()
-    return np.asarray(rows if unknown > max(1, names.gather(rows).str.head(3).n_unique() / 2) else rows[:0])
+    rows = rows[names.gather(rows).str.contains(MICROBIAL).fill_null(False).to_numpy()] if len(rows) else rows
+    every, unknown = ({name[:3] for name in names.gather(own)} for own in (rows, rows[kinds[rows] == hgnc.UNKNOWN]))
+    return rows if len(unknown) > max(1, len(every) / 2) else rows[:0]
 
 
 def _leading(names: pl.Series) -> pl.Series:

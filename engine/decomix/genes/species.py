@@ -27,7 +27,7 @@ TAGS = {
     "mouse": rf"ENSMUS[GT]\d{{11}}|_MOUSE\b|^{_PREFIXES['mouse']}[_\-]|{SUFFIXES['mouse']}",
 }
 # Yeast's ACT1 and YAL001C, and bacteria's dnaK. A sixth of human symbols have the first shape too.
-MICROBIAL = r"^([A-Z]{3}\d{1,3}|Y[A-P][LR]\d{3}[WC](-[A-Z])?|[a-z]{3}[A-Z]\d?)$"
+MICROBIAL = r"^([A-Z]{3}[0-9]{1,3}|Y[A-P][LR][0-9]{3}[WC](-[A-Z])?|[a-z]{3}[A-Z][0-9]?)$"
 # RIKEN's clones and predicted genes, which show a mouse even in capitals.
 ONLY_IN_MICE = r"^(\w\d{6}[A-Z]\d\dRIK|GM\d{4,5})$"
 _ACCESSION = rf"^((sp|tr)\|)?{mouse.ACCESSION}([-.;|]|$)"

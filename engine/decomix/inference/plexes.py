@@ -165,7 +165,9 @@ def _called(word: str, sheet: pl.DataFrame, members: Sequence[Indices], most: fl
     for column in sheet:
         cell = rf"^{_BESIDE}(({word}){_BESIDE})+([\W_][a-z])?$"
         pattern = rf"(^|[\W_\d])({word})(sample)?($|[\W_\d])" if column.name == "sample" else cell
-        called = column.cast(pl.String).str.contains(f"(?i){pattern}").fill_null(False).to_numpy()
+        # polars takes far longer to compile such a pattern than Python takes to go through a sheet.
+        search = re.compile(pattern, re.IGNORECASE).search
+        called = np.array([bool(text and search(text)) for text in column.cast(pl.String)], bool)
         if all(called[columns].mean() <= most for columns in members):
             found |= called
     return found
@@ -192,7 +194,9 @@ def denominators(ratios: Floats) -> Flags:
 
 def column_medians(values: Floats) -> Floats:
     """Of the values that there are; 0 where a column has none."""
-    return np.array([np.median(seen) if len(seen := own[~np.isnan(own)]) else 0.0 for own in values.T])
+    ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.nan_to_num(np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0).mean(axis=0))
 
 
 def evenly_loaded(logs: Floats, members: Sequence[Indices]) -> Floats:

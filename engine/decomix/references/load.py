@@ -121,13 +121,13 @@ def _mapped(signature: Reference) -> Reference:
     mapped = map_names(written, species)
 
     def rename(genes: pl.Series) -> pl.Series:
-        return genes.replace_strict(written, mapped.names, default=genes)
+        return genes if renamings.is_empty() else genes.replace_strict(written, mapped.names, default=genes)
 
     def rename_genome(genes: pl.Series) -> pl.Series:
         return genes.replace_strict(written, mapped.names, default=map_names(genes, species).names)
 
+    renamings = pl.DataFrame({"alias": written, "gene": mapped.names}).filter(written != mapped.names)
     signature = replace(signature.rename_genes(rename, rename_genome), species=species)
-    renamings = pl.DataFrame({"alias": written, "gene": mapped.names}).filter(pl.col("alias") != pl.col("gene"))
     if renamings.is_empty():
         return signature
     # A table may keep one of these names, where mapping it would have been a guess.

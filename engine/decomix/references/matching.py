@@ -69,7 +69,7 @@ def _without_hgnc(table: Table, signature: Reference, found: Flags) -> Table:
     return table.noting(warning("genes-not-found", note))
 
 
-def _among(names: pl.Series, others: pl.Series | Names) -> Flags:
+def _among(names: pl.Series | Names, others: pl.Series | Names) -> Flags:
     return positions(names, others) >= 0
 
 
@@ -78,25 +78,27 @@ def _examples(genes: pl.Series) -> str:
 
 
 def _with_aliases(table: Table, aliases: pl.DataFrame, wanted: pl.Series, absent: pl.Series) -> Table:
-    genes, count = _renamed(table.genes, wanted, absent, aliases)
+    genes, count = _renamed(table.names, wanted, absent, aliases)
     if not count:
         return table
     note = f"Matched {counted(count, 'row')} by the other names that the signature lists for its genes."
     return collapse(replace(table, genes=genes).noting(info("aliases-matched", note)))
 
 
-def _renamed(genes: pl.Series, wanted: pl.Series, absent: pl.Series, aliases: pl.DataFrame) -> tuple[pl.Series, int]:
+def _renamed(genes: Names, wanted: pl.Series, absent: pl.Series, aliases: pl.DataFrame) -> tuple[pl.Series, int]:
     """Genes under an unambiguous alias of a wanted gene that is `absent` get that gene's name."""
-    aliases = aliases.select("alias", "gene")
-    usable = aliases.filter(_among(aliases["alias"], aliases["alias"].filter(_among(aliases["gene"], absent)))).unique()
-    usable = usable.filter(usable["alias"].is_unique().to_numpy() & ~_among(usable["alias"], wanted))
     names = genes
-    if kind_of_id(names) in ("Ensembl ids", "UniProt accessions"):  # Without versions and isoforms.
-        names = names.str.replace(r"^(?:(?:sp|tr)\|)?([A-Z\d]{6,15})[.|;\-].*", "$1")
+    if kind_of_id(genes.series) in ("Ensembl ids", "UniProt accessions"):  # Without versions and isoforms.
+        names = Names(genes.series.str.replace(r"^(?:(?:sp|tr)\|)?([A-Z\d]{6,15})[.|;\-].*", "$1"))
+    written = Names(aliases["alias"])
+    present = _among(written, names) & ~_among(written, wanted)
+    if not (present & _among(aliases["gene"], absent)).any():
+        return genes.series, 0
+    usable = aliases.select("alias", "gene").filter(present).unique()
+    usable = usable.filter(usable["alias"].is_unique().to_numpy() & _among(usable["gene"], absent))
     places = positions(names, usable["alias"])
-    if not len(rows := np.flatnonzero(places >= 0)):
-        return genes, 0
-    return genes.clone().scatter(rows, usable["gene"][places[rows]]), len(rows)
+    rows = np.flatnonzero(places >= 0)
+    return genes.series.clone().scatter(rows, usable["gene"][places[rows]]), len(rows)
 
 
 def _mismatch(table: Table, wanted: pl.Series, exact_genes: bool) -> str:

@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"[+\-\u2212]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?%?|inf(
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _PROTECTED = r"^'('*[=+\-@\t\r])"
 _PADDING = " \t\r\n\0\u00a0\u200b\ufeff"
-_COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_COULD_BE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def is_number(cell: str) -> bool:
@@ -58,7 +58,7 @@ def refuse_undecoded(source: str, text: str) -> None:
 
 def decimal_mark(cells: pl.Series, separator: str | None) -> str | None:
     """The decimal mark that these cells prove or, failing that, the one that goes with the separator."""
-    marked = cells.filter(cells.str.contains(r"^[+-]?\d*[.,]\d+([eE][+-]?\d+)?%?$"))
+    marked = cells.filter(cells.str.contains(r"^[+-]?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?%?$"))
     certain = marked.filter(~marked.str.contains(_COULD_BE_THOUSANDS))
     if len(certain):
         return "comma" if 2 * certain.str.contains(",", literal=True).sum() > len(certain) else "point"
