@@ -27,8 +27,8 @@ from decomix.analysis.plexes import plexes_methods, plexes_section
 from decomix.analysis.quality import quality_methods, quality_section
 from decomix.analysis.sentences import Citations
 from decomix.analysis.survival import EventOptions, Survival, SurvivalOptions, survival_of, survival_section
+from decomix.data.annotating import annotate
 from decomix.data.annotations import Variable, numbers, sheet_of
-from decomix.data.samples import annotate
 from decomix.errors import InputError, NotApplicable, listing
 from decomix.estimates import Estimates
 from decomix.estimation.deconvolve import request_of

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from decomix.data.cells.features import named_genes
+from decomix.data.labels import as_factor
 from decomix.data.matrix import refuse_repeats
-from decomix.data.sample_sheets import as_factor
 from decomix.model.options import TableOptions
 from decomix.model.single_cells import SingleCells, compressed
 

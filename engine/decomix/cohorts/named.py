@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from decomix.cohorts.endometrial import endometrial
+from decomix.data.annotating import annotate
 from decomix.data.load import load_table
-from decomix.data.samples import annotate
 from decomix.data.truth import load_composition
 from decomix.errors import NotApplicable
 from decomix.model.dataset import Composition

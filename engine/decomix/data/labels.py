@@ -100,3 +100,16 @@ def kept_rows(
         rows = rows[left.is_in([spellings.find(label) for label in wanted]).arg_true().to_numpy()]
         notes.append(info("rows-kept", f"Kept {len(rows):,} of {len(left):,} {noun}, with {name} {listing(wanted)}."))
     return rows, notes
+
+
+def in_one_spelling(annotations: pl.DataFrame) -> tuple[list[pl.Series], list[Note]]:
+    """The columns beside `sample`."""
+    spelled = [one_spelling(column) for column in annotations.drop("sample")]
+    return [column for column, _ in spelled], [note for _, notes in spelled for note in notes]
+
+
+def as_factor(column: pl.Series, levels: Sequence[str] | None) -> pl.Series:
+    """With any other labels after these levels. Without levels, it stays text."""
+    if levels is None:
+        return column
+    return column.cast(pl.Enum(list(dict.fromkeys([*levels, *column.drop_nulls().unique(maintain_order=True)]))))

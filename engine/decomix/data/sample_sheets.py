@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from decomix.data.labels import one_spelling
+from decomix.data.labels import as_factor, one_spelling
 from decomix.data.matrix import distinct_cell_types, refuse_damaged_names, refuse_repeats
 from decomix.errors import InputError, listing
 from decomix.inference.annotations import in_order, known, without_placeholders
@@ -217,13 +217,6 @@ def _is_turned(columns: list[pl.Series], samples: Sequence[str]) -> bool:
     if 2 * across <= min(len(samples), len(titles)):
         return key(columns[0].name) == _TURNED and not join_on(samples, 0, "patient", columns[0]).matched
     return all(join_on(samples, 0, column.name, column).matched < across for column in columns[:3])
-
-
-def as_factor(column: pl.Series, levels: Sequence[str] | None) -> pl.Series:
-    """With any other labels after these levels. Without levels, it stays text."""
-    if levels is None:
-        return column
-    return column.cast(pl.Enum(list(dict.fromkeys([*levels, *column.drop_nulls().unique(maintain_order=True)]))))
 
 
 def _below_descriptions(columns: list[pl.Series]) -> list[pl.Series]:

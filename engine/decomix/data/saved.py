@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from decomix.data.about import LABEL, about_file, read_about, recorded_notes
-from decomix.data.sample_sheets import as_factor
+from decomix.data.labels import as_factor
 from decomix.errors import InputError, listing
 from decomix.model.cell_names import Place
 from decomix.model.composition import are_parts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from decomix.data.sample_sheets import as_factor
+from decomix.data.labels import as_factor
 from decomix.errors import NotApplicable, listing
 from decomix.inference.sample_names import match_samples
 from decomix.model.notes import Note, info

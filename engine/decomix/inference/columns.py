@@ -85,8 +85,9 @@ _BETTER = "normali[sz]ed|norm"
 _WORSE = "raw|unique|unshared|total|razor|scaled|log2?|uq|conf lo|conf hi"
 _VARIANT = rf"(?:{_BETTER}|{_WORSE})"
 _PHRASE = rf"(?:({_VARIANT}) )?({'|'.join(_QUANTITIES.values())})(?: ({_VARIANT}))?".replace(" ", r"[\W_]+")
-_SUFFIX = re.compile(rf"(?:(.*?)[\W_]+)??{_PHRASE}[)\]]?", re.IGNORECASE)
-_PREFIX = re.compile(rf"{_PHRASE}[\W_]+(.*)", re.IGNORECASE)
+# These two are slow to compile, and few tables need them.
+_SUFFIX = rf"(?i)(?:(.*?)[\W_]+)??{_PHRASE}[)\]]?"
+_PREFIX = rf"(?i){_PHRASE}[\W_]+(.*)"
 _ANY = re.compile("|".join(_QUANTITIES.values()).replace(" ", r"[\W_]+"), re.IGNORECASE)
 _OF_PROTEINS = ("lfq", "ibaq", "spectral-counts")
 # No sample is this many times weaker than the typical one, as scores and numbers of peptides are beside intensities.
@@ -213,9 +214,9 @@ def family_of(title: str) -> tuple[tuple[int, int, str], str] | None:
     """A key that sorts the best family first and ends in its name, and the sample's name."""
     if not _ANY.search(title):
         return None
-    if match := _SUFFIX.fullmatch(title):
+    if match := re.fullmatch(_SUFFIX, title):
         sample, before, quantity, after = match.groups()
-    elif match := _PREFIX.fullmatch(title):
+    elif match := re.fullmatch(_PREFIX, title):
         before, quantity, after, sample = match.groups()
     else:
         return None

@@ -163,11 +163,12 @@ def _called(word: str, sheet: pl.DataFrame, members: Sequence[Indices], most: fl
     """By a word in the name, or by a cell. What holds for over the `most` of a plex is a group, such as `reference`."""
     found = np.zeros(len(sheet), bool)
     for column in sheet:
-        cell = rf"^{_BESIDE}(({word}){_BESIDE})+([\W_][a-z])?$"
-        pattern = rf"(^|[\W_\d])({word})(sample)?($|[\W_\d])" if column.name == "sample" else cell
-        # polars takes far longer to compile such a pattern than Python takes to go through a sheet.
-        search = re.compile(pattern, re.IGNORECASE).search
-        called = np.array([bool(text and search(text)) for text in column.cast(pl.String)], bool)
+        if column.name == "sample":  # For the names alone, polars takes longer to compile than Python to search.
+            search = re.compile(rf"(?i)(^|[\W_\d])({word})(sample)?($|[\W_\d])").search
+            called = np.array([bool(search(name)) for name in column], bool)
+        else:
+            cell = rf"(?i)^{_BESIDE}(({word}){_BESIDE})+([\W_][a-z])?$"
+            called = column.cast(pl.String).str.contains(cell).fill_null(False).to_numpy()
         if all(called[columns].mean() <= most for columns in members):
             found |= called
     return found
@@ -196,7 +197,8 @@ def column_medians(values: Floats) -> Floats:
     """Of the values that there are; 0 where a column has none."""
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
     counts = np.count_nonzero(~np.isnan(values), axis=0)
-    return np.nan_to_num(np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0).mean(axis=0))
+    middle = np.take_along_axis(ordered, np.array([(counts - 1) // 2, counts // 2]), axis=0)
+    return np.where(counts > 0, middle.mean(axis=0), 0.0)
 
 
 def evenly_loaded(logs: Floats, members: Sequence[Indices]) -> Floats:

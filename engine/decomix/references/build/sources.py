@@ -7,12 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from decomix.data.annotated import as_cells, parts_in_file, parts_in_memory
+from decomix.data.annotating import annotate
 from decomix.data.cells import cibersortx, hdf5
 from decomix.data.cells.label_files import with_labels
 from decomix.data.cells.label_lists import listed_labels
 from decomix.data.cells.tenx import files_of, is_tenx, read_h5, read_tenx
 from decomix.data.load import load_table, read_raw
-from decomix.data.samples import annotate
 from decomix.errors import InputError
 from decomix.inference.single_cells import cells_a_type
 from decomix.model.notes import Note, guess

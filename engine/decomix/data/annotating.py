@@ -1,0 +1,74 @@
+"""The columns of one or several sample sheets, as annotations of a table's samples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from decomix.data.labels import as_factor, in_one_spelling, one_spelling
+from decomix.data.sample_sheets import SampleSheet, read_sample_sheet
+from decomix.errors import listing
+from decomix.inference.annotations import known
+from decomix.inference.join import column_titled
+from decomix.inference.links import next_link
+from decomix.inference.plexes import BY_CHANNEL, samples_by_channel
+from decomix.model.notes import Note, warning
+from decomix.model.options import each_table
+from decomix.model.table import Table
+from decomix.model.vocabulary import Source
+from decomix.sheets.cells import key
+
+
+def annotate(
+    table: Table, sheets: Source | Sequence[Source], id_column: str | None = None, what: str = "the sample sheet"
+) -> Table:
+    """Add the sample sheets' columns to the table's annotations; null for samples that they do not describe."""
+    read = [
+        _with_channels(table, read_sample_sheet(sheet, what, table.samples, id_column)) for sheet in each_table(sheets)
+    ]
+    joined, on_joining = read[0].of_samples(table, id_column) if len(read) == 1 else _linked(table, read, id_column)
+    columns, on_spelling = in_one_spelling(joined.drop(BY_CHANNEL, strict=False))
+    return replace(table, annotations=table.sample_sheet.with_columns(columns)).noting(*on_joining, *on_spelling)
+
+
+def _with_channels(table: Table, sheet: SampleSheet) -> SampleSheet:
+    ids = samples_by_channel(table.sample_sheet, sheet.columns)
+    return sheet if ids is None else replace(sheet, columns=[*sheet.columns, ids])
+
+
+def _linked(table: Table, sheets: list[SampleSheet], id_column: str | None) -> tuple[pl.DataFrame, list[Note]]:
+    """The annotations from several sheets, in whatever order they came. `id_column` is for those that have it."""
+    if id_column is not None:
+        titles = [column.name for sheet in sheets for column in sheet.columns]
+        column_titled(listing(sheet.source for sheet in sheets), titles, id_column)
+    joined = table.sample_sheet.select("sample")
+    notes: list[Note] = []
+    waiting = list(sheets)
+    while waiting:
+        link = next_link(joined, [sheet.columns for sheet in waiting])
+        sheet = waiting.pop(link.sheet if link else 0)
+        own_ids = id_column if key(id_column or "") in (key(column.name) for column in sheet.columns) else None
+        added, on_joining = sheet.of_samples(table, own_ids, link.through if link else None)
+        joined, disputed = _combined(joined, added)
+        if disputed:
+            said = f"It disagrees with another sheet in {listing(disputed)}; those cells were left empty."
+            on_joining.append(warning("rows-disagree", said))
+        notes += (note.about(sheet.source) for note in on_joining)
+    return joined, notes
+
+
+def _combined(earlier: pl.DataFrame, added: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """A column that both have holds what either gives; with the columns in which they disagree."""
+    disputed = []
+    for column in added.drop("sample"):
+        if column.name in earlier:
+            both = [known(each.cast(pl.String)) for each in (earlier[column.name], column)]
+            ours, theirs = (each.cast(pl.Float64, strict=False).cast(pl.String).fill_null(each) for each in both)
+            spelled = one_spelling(pl.concat([ours, theirs]))[0]
+            differ = (spelled[: len(ours)] != spelled[len(ours) :]).fill_null(False)
+            disputed += [column.name] if differ.any() else []
+            levels = next((each.dtype for each in (earlier[column.name], column) if each.dtype == pl.Enum), None)
+            values = both[0].fill_null(both[1]).set(differ, None)
+            column = as_factor(values, levels.categories.to_list() if isinstance(levels, pl.Enum) else None)
+        earlier = earlier.with_columns(column)
+    return earlier, disputed
