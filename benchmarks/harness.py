@@ -119,7 +119,7 @@ def command(*arguments: object, python: str = sys.executable, threads: int = THR
 
     def run() -> None:
         with tempfile.TemporaryDirectory() as folder:
-            output(python, "-c", DECOMIX, *arguments, "--threads", threads, "-o", "out", cwd=folder)
+            output(python, "-m", "decomix", *arguments, "--threads", threads, "-o", "out", cwd=folder)
 
     return run
 

@@ -1,6 +1,5 @@
 """The command line. A command imports what it needs only when it runs."""
 
-import atexit
 import gc
 import io
 import logging
@@ -39,10 +38,8 @@ _MODULES = {
 class Commands(click.Group):
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Run as the program."""
-        # Importing the libraries makes many objects and no garbage, so collecting is slow and useless. Python would
-        # also go through them all several times as it ends.
+        # Importing the libraries makes many objects and no garbage, so collecting is slow and useless.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
         # Otherwise NumPy's idle threads keep a core busy for the first tenth of a second.
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
         if memory.limit() is not None:
