@@ -1,7 +1,6 @@
 """The program `decomix`."""
 
 import atexit
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -19,7 +18,6 @@ def program() -> None:
     @atexit.register
     def leave() -> None:
         """Python would go on to take each library apart, which is a fifth of a short run."""
-        gc.freeze()
         if succeeded and _WITH_PLUGINS.isdisjoint(sys.argv[1:2]):
             with suppress(OSError, ValueError, AttributeError):
                 sys.stdout.flush()

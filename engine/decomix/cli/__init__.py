@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs only when it runs."""
 
+import atexit
 import gc
 import io
 import logging
