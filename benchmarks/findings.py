@@ -15,7 +15,6 @@ import polars as pl
 from scipy.stats import false_discovery_control
 
 import decomix
-import plexes
 from decomix.model.table import Table
 from designs import NULLS, POWERS, made_up, pseudobulks, with_monocytes
 from harness import output, released_python, shared, topic_parser
@@ -168,6 +167,9 @@ def tumour_expression() -> Measured:
 
 
 def bridging() -> Measured:
+    # The last release runs this script too, and lacks modules that `plexes` needs.
+    import plexes
+
     rows = []
     for label, table in plexes.tumours().items():
         for way in ("nothing", "pools", "means", plexes.IDEAL):
