@@ -66,7 +66,9 @@ def parse_rows(block: bytes, request: object) -> ParsedRows:
     """Chosen columns of delimited text; `request` has the fields of the Rust `Layout`."""
 
 class Names:
-    def __init__(self, names: list[str | None]) -> None: ...
+    def __init__(self, text: str, lengths: NDArray[np.uint32]) -> None:
+        """All the names end to end, and the bytes of each."""
+
     def checksums(self) -> NDArray[np.uint64]:
         """A number for each name, which looks random and never changes."""
 

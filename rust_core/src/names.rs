@@ -2,10 +2,12 @@
 
 use std::sync::OnceLock;
 
+use crate::control::{Result, require};
+
 const EMPTY: u32 = u32::MAX;
 
 pub struct Names {
-    text: String,
+    text: Vec<u8>,
     /// Where each name starts in the text, and where the last ends.
     starts: Vec<usize>,
     /// A number for each name that depends only on its text, and never on a library's version.
@@ -21,22 +23,20 @@ fn checksum(name: &[u8]) -> u64 {
 }
 
 impl Names {
-    pub fn with_capacity(count: usize) -> Self {
-        let mut starts = Vec::with_capacity(count + 1);
-        starts.push(0);
-        let (text, checksums) = (String::with_capacity(8 * count), Vec::with_capacity(count));
-        Self { text, starts, checksums, table: OnceLock::new() }
-    }
-
-    pub fn push(&mut self, name: &str) {
-        self.text.push_str(name);
-        self.starts.push(self.text.len());
-        self.checksums.push(checksum(name.as_bytes()));
-        self.table.take();
+    /// `text` is all the names, end to end, and `lengths` the bytes of each.
+    pub fn new(text: &str, lengths: &[u32]) -> Result<Self> {
+        let mut starts = vec![0; lengths.len() + 1];
+        for (row, &length) in lengths.iter().enumerate() {
+            starts[row + 1] = starts[row] + length as usize;
+        }
+        require(starts[lengths.len()] == text.len(), "the lengths are not those of the names")?;
+        let text = text.as_bytes().to_vec();
+        let checksums = starts.windows(2).map(|ends| checksum(&text[ends[0]..ends[1]])).collect();
+        Ok(Self { text, starts, checksums, table: OnceLock::new() })
     }
 
     fn name(&self, row: usize) -> &[u8] {
-        &self.text.as_bytes()[self.starts[row]..self.starts[row + 1]]
+        &self.text[self.starts[row]..self.starts[row + 1]]
     }
 
     /// The slot that holds the name in `row` of `other`, or the empty one where it would go.
@@ -93,9 +93,7 @@ mod tests {
     use super::*;
 
     fn names(list: &[&str]) -> Names {
-        let mut names = Names::with_capacity(0);
-        list.iter().for_each(|name| names.push(name));
-        names
+        Names::new(&list.concat(), &list.iter().map(|name| name.len() as u32).collect::<Vec<_>>()).unwrap()
     }
 
     #[test]
@@ -105,5 +103,6 @@ mod tests {
         assert_eq!(among.firsts(), [0, 1, 2, 0, 4]);
         assert_eq!(among.starting_with(&[*b"cd"]), [0, 2, 3]);
         assert_eq!(names(&[]).find(&among), [-1; 5]);
+        assert!(Names::new("CD4", &[4]).is_err());
     }
 }

@@ -28,7 +28,7 @@ def usual_levels(genes: pl.Series | Names) -> tuple[Indices, Floats]:
     names, levels = _levels()
     genes = indexed(genes)
     # A sorted list starts with clones, as 0610007P14Rik.
-    some = list(filter(None, genes.listed[:: 1 + len(genes) // 50]))
+    some = list(filter(None, genes.series.gather_every(1 + len(genes) // 50).to_list()))
     if 2 * sum(name[1:2].islower() for name in some) > len(some):
         genes = genes.series.str.to_uppercase()
     places = positions(genes, names)

@@ -247,7 +247,7 @@ def best_family(table: Table, sheet: Sheet, quantity: str | None) -> Family:
     titles = table.samples
     found: dict[tuple[int, int, str], dict[int, str]] = {}
     # A table with thousands of samples shows its quantities at either end.
-    if _ANY.search("\t".join((*titles[:100], *titles[-100:]))):
+    if _ANY.search("\t".join(titles if len(titles) <= 200 else (*titles[:100], *titles[-100:]))):
         for column, title in enumerate(titles):
             if parsed := family_of(title):
                 found.setdefault(parsed[0], {})[column] = parsed[1]

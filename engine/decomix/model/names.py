@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from decomix import _core
 from decomix.model.vocabulary import Indices
+
+_NULL = "\0"
 
 
 @dataclass(eq=False, repr=False)
@@ -25,19 +26,16 @@ class Names:
         return Names, (self.series,)
 
     @cached_property
-    def listed(self) -> list[Any]:
-        """Text, or None."""
-        return (self.series if self.series.dtype == pl.String else self.series.cast(pl.String)).to_list()
-
-    @cached_property
     def index(self) -> _core.Names:
-        return _core.Names(self.listed)
+        names = self.series if self.series.dtype == pl.String else self.series.cast(pl.String)
+        names = names.fill_null(_NULL) if names.has_nulls() else names
+        return _core.Names(names.str.join("").item(), names.str.len_bytes().to_numpy())
 
     def matching(self, pattern: str, *starts: bytes) -> Indices:
         """The rows that match a pattern. Each match begins with one of these pairs of characters, in lower case."""
-        rows = self.index.starting_with(starts).tolist()
-        match = re.compile(pattern).match
-        return np.array([row for row in rows if match(self.listed[row])], np.intp)
+        if not len(rows := self.index.starting_with(starts)):
+            return rows
+        return rows[list(map(bool, map(re.compile(pattern).match, self.series[rows].to_list())))]
 
     def repeated(self) -> tuple[Indices, Indices]:
         """The rows whose name is not unique, and a number for each of those names."""

@@ -1,10 +1,7 @@
 //! The binding of a list of names.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
-
-const NULL: &str = "\0";
 
 type Rows<'py> = Bound<'py, PyArray1<isize>>;
 
@@ -14,12 +11,8 @@ pub struct Names(crate::names::Names);
 #[pymethods]
 impl Names {
     #[new]
-    fn new(list: &Bound<'_, PyList>) -> PyResult<Self> {
-        let mut names = crate::names::Names::with_capacity(list.len());
-        for name in list {
-            names.push(if name.is_none() { NULL } else { name.cast::<PyString>()?.to_str()? });
-        }
-        Ok(Self(names))
+    fn new(text: &str, lengths: PyReadonlyArray1<u32>) -> PyResult<Self> {
+        Ok(Self(crate::names::Names::new(text, lengths.as_slice()?)?))
     }
 
     fn checksums<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u64>> {
