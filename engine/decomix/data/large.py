@@ -1,6 +1,7 @@
 """A Parquet file that is too large to hold: some genes in all its samples, or all genes in some samples at a time."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -113,8 +114,17 @@ def _read(scan: pl.LazyFrame, samples: int, height: int, rows: Indices) -> tuple
 
 
 def _columns(scan: pl.LazyFrame, height: int, samples: Indices) -> Iterator[Floats]:
-    """A few are held at a time."""
+    """A few are held at a time, and the next are read meanwhile."""
+
+    def batch(start: int) -> pl.DataFrame:
+        chosen = pl.nth((samples[start : start + width] + 1).tolist())
+        return scan.select(chosen.cast(pl.Float64)).collect(engine="in-memory")
+
     width = max(1, _BATCH_VALUES // height)
-    for start in range(0, len(samples), width):
-        batch = scan.select(pl.nth((samples[start : start + width] + 1).tolist())).collect(engine="in-memory")
-        yield from (series.cast(pl.Float64).to_numpy() for series in batch)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(batch, 0)
+        for start in range(width, len(samples) + width, width):
+            ready = coming.result()
+            if start < len(samples):
+                coming = reader.submit(batch, start)
+            yield from (series.to_numpy() for series in ready)

@@ -111,13 +111,11 @@ def place(label: str) -> Place:
     parents, keys = shipped()
     if node := keys.get(label_key(label)):
         return Place(node, parents[node], (node,), "name")
-    terms, by_key = _ontology()
-    identifier = _TERM_ID.search(label)
-    if term := terms.get(f"cl:{identifier[1]}" if identifier else label.casefold()):
+    if term := _term_called(label):
         return term
     vocabulary = _vocabulary()
     listed = vocabulary.phrases.get(label_key(label))
-    if not listed and (term := by_key.get(label_key(label))):
+    if not listed and (term := _term_with_key(label_key(label))):
         return term
     meanings = listed or _of_alternatives(label) or _meanings(vocabulary.read(label))
     if not (meanings := meanings or _meanings(vocabulary.read(_parted(label)))):
@@ -165,27 +163,42 @@ def with_parents(labels: Sequence[str], parents: Mapping[str, str]) -> dict[str,
 
 
 @cache
-def _ontology() -> tuple[dict[str, Place], dict[str, Place]]:
-    """The terms by identifier and name in lower case; and by the keys of the names and synonyms that leave no doubt."""
-    parents = shipped()[0]
-    terms: dict[str, Place] = {}
-    names: dict[str, list[Place]] = defaultdict(list)
-    synonyms: dict[str, list[Place]] = defaultdict(list)
-    for line in _read("cell_ontology.tsv").splitlines():
-        if line.startswith("#"):
-            continue
-        identifiers, name, relation, types, *others = line.split("\t")
-        if relation == "is":
-            term = Place(types, parents[types], (types,), "ontology")
-        else:
-            maybe = tuple(filter(None, types.split("|")))
-            term = Place(name, common_ancestor(maybe) if relation == "in" else None, maybe, "ontology")
-        terms |= dict.fromkeys([name.casefold(), *(f"cl:{number}" for number in identifiers.split())], term)
-        names[label_key(name)].append(term)
-        for synonym in others:
-            synonyms[label_key(synonym)].append(term)
-    found = (synonyms | names).items()
-    return terms, {key: same[0] for key, same in found if len({(each.parent, each.maybe) for each in same}) == 1}
+def _ontology() -> list[tuple[str, str]]:
+    """Its lines, each also in lower case. Reading all their names would take a tenth of a second."""
+    lines = (line for line in _read("cell_ontology.tsv").splitlines() if not line.startswith("#"))
+    return [(line, line.casefold().replace("ï", "i")) for line in lines]
+
+
+def _entries(text: str) -> list[list[str]]:
+    """The fields of the ontology's lines that hold this text: identifiers, name, relation, types and synonyms."""
+    return [line.split("\t") for line, lower in _ontology() if text in lower]
+
+
+def _term(entry: list[str]) -> Place:
+    _, name, relation, types, *_ = entry
+    if relation == "is":
+        return Place(types, shipped()[0][types], (types,), "ontology")
+    maybe = tuple(filter(None, types.split("|")))
+    return Place(name, common_ancestor(maybe) if relation == "in" else None, maybe, "ontology")
+
+
+def _term_called(label: str) -> Place | None:
+    """By its identifier, or by its name in any letter case."""
+    if identifier := _TERM_ID.search(label):
+        found = [entry for entry in _entries(identifier[1]) if identifier[1] in entry[0].split()]
+    else:
+        name = label.casefold()
+        found = [entry for entry in _entries(name.replace("ï", "i")) if entry[1].casefold() == name]
+    return _term(found[-1]) if found else None
+
+
+def _term_with_key(key: str) -> Place | None:
+    """By the key of its name or else of a synonym, if that leaves no doubt."""
+    as_written = (word for word in key.split() if word.isalpha() and word not in ("or", "nkt"))
+    entries = _entries(max(as_written, key=len, default=""))
+    found = [entry for entry in entries if label_key(entry[1]) == key]
+    terms = list(map(_term, found or [entry for entry in entries if key in map(label_key, entry[4:])]))
+    return terms[0] if len({(each.parent, each.maybe) for each in terms}) == 1 else None
 
 
 @dataclass(frozen=True)
