@@ -195,10 +195,19 @@ def _term_called(label: str) -> Place | None:
 def _term_with_key(key: str) -> Place | None:
     """By the key of its name or else of a synonym, if that leaves no doubt."""
     as_written = (word for word in key.split() if word.isalpha() and word not in ("or", "nkt"))
-    entries = _entries(max(as_written, key=len, default=""))
-    found = [entry for entry in entries if label_key(entry[1]) == key]
-    terms = list(map(_term, found or [entry for entry in entries if key in map(label_key, entry[4:])]))
+    terms = list(map(_term, _entries_by_key(max(as_written, key=len, default="")).get(key, ())))
     return terms[0] if len({(each.parent, each.maybe) for each in terms}) == 1 else None
+
+
+@cache
+def _entries_by_key(text: str) -> dict[str, list[list[str]]]:
+    names: dict[str, list[list[str]]] = defaultdict(list)
+    synonyms: dict[str, list[list[str]]] = defaultdict(list)
+    for entry in _entries(text):
+        names[label_key(entry[1])].append(entry)
+        for synonym in entry[4:]:
+            synonyms[label_key(synonym)].append(entry)
+    return {**synonyms, **names}
 
 
 @dataclass(frozen=True)
@@ -350,7 +359,7 @@ def _named(key: str) -> Sequence[str]:
         return () if node == REMAINDER else (node,)
     if nodes := _vocabulary().phrases.get(key):
         return nodes
-    if (term := _ontology()[1].get(key)) is None or ANYWHERE in term.maybe:
+    if (term := _term_with_key(key)) is None or ANYWHERE in term.maybe:
         return ()
     return term.maybe if term.parent else sorted({*term.maybe, term.node})
 
