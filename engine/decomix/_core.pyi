@@ -107,6 +107,19 @@ def gene_mixture(
 ) -> dict[str, Floats]:
     """The fields of `analysis.mixture.GeneMixture`, with the genes as the last axis and the covariance flat."""
 
+def linear_fit(
+    model: dict[str, object],
+    responses: Floats,
+    covariate: Floats | None,
+    scale: Floats | None,
+    correlations: Floats | None,
+    context: Context,
+) -> dict[str, Floats]:
+    """The fields of `analysis.linear.LinearFit`, with the rows as the last axis and the information flat."""
+
+def residual_squares(model: dict[str, object], responses: Floats, context: Context) -> dict[str, Floats]:
+    """Observations x rows: the `squares` of the residuals over the row's variance, and what is `expected` of them."""
+
 def bayesdebulk(
     context: Context,
     y: Floats,

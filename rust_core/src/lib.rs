@@ -18,6 +18,7 @@ pub mod gibbs;
 pub mod goodness;
 pub mod knn;
 pub mod least_squares;
+pub mod linear;
 pub mod logmix;
 pub mod matrix_market;
 pub mod metrics;

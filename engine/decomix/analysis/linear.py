@@ -12,13 +12,12 @@ from functools import cached_property
 
 import numpy as np
 
-from decomix.model.vocabulary import Flags, Floats, Indices
-from decomix.threads import in_parallel
+from decomix._core import linear_fit, residual_squares
+from decomix.model.vocabulary import Floats, Indices
+from decomix.threads import current_context
 
 # The false discovery rate below which something counts as found.
 FDR = 0.05
-# A column counts as nothing where the others explain all but this much of it.
-_ALIASED = 1e-10
 # Values handled at a time, so that they stay in the processor's cache.
 _BATCH = 200_000
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -64,7 +63,8 @@ class LinearFit:
         halves = self.residual_df[known] / 2
         variances = self.variance[known]
         logs = np.log(np.maximum(variances, 1e-5 * np.median(variances))) - digamma(halves) + np.log(halves)
-        excess = logs.var(ddof=1) - polygamma(1, halves).mean()
+        distinct, counts = np.unique(halves, return_counts=True)
+        excess = logs.var(ddof=1) - np.average(polygamma(1, distinct), weights=counts)
         if excess > 0:
             half = _inverse_trigamma(excess)
             prior = np.exp(logs.mean() + digamma(half) - np.log(half))
@@ -124,7 +124,8 @@ class Tests:
 
         cells = np.arange(len(self.p)), chosen
         effect = self.effects[cells]
-        margin = self.errors[cells] * stdtrit(self.df[cells], 1 - 0.025 / among)
+        distinct, own = np.unique(self.df[cells], return_inverse=True)
+        margin = self.errors[cells] * stdtrit(distinct, 1 - 0.025 / among)[own]
         least = self.least_effects[cells]
         return effect, np.minimum(effect, least) - margin, np.maximum(effect, least) + margin
 
@@ -154,27 +155,32 @@ class Model:
         `own_covariate` has the same shape, and gives every row a further covariate. `own_scale` has too, and
         multiplies the tested columns.
         """
-        unknown = self.is_mixed and self.correlation is None
-        correlations = self.correlations(responses) if unknown else None
+        correlations = None
+        if self.is_mixed:
+            known = self.correlation is not None
+            correlations = np.full(len(responses), self.correlation, float) if known else self.correlations(responses)
         return self._fit(responses, own_covariate, own_scale, correlations)
 
-    def _fit(self, responses: Floats, *own: Floats | None) -> LinearFit:
-        def solved(rows: Indices) -> LinearFit:
-            return _Solution(self, responses[rows], *(None if each is None else each[rows] for each in own)).summary()
+    def _fit(
+        self, responses: Floats, covariate: Floats | None, scale: Floats | None, correlations: Floats | None
+    ) -> LinearFit:
+        arrays = linear_fit(self._arrays, responses, covariate, scale, correlations, current_context())
+        found = {name: each.T for name, each in arrays.items()}
+        count = self.tested.shape[1]
+        return LinearFit(information=found.pop("information").reshape(-1, count, count), **found)
 
-        parts = self._batches(responses)
-        fits = in_parallel(solved, parts) if len(parts) > 2 else list(map(solved, parts))
-        return LinearFit.stacked(fits).take(np.argsort(np.concatenate(parts)))
-
-    def _batches(self, responses: Floats) -> list[Indices]:
-        """Rows without gaps go together, since they share their algebra."""
-        gappy = np.isnan(responses).any(axis=1)
-        widths = {False: self.tested.shape[1] + 1, True: self.tested.shape[1] + self.covariates.shape[1] + 1}
-        parts = []
-        for kind, width in widths.items():
-            rows = np.flatnonzero(gappy == kind)
-            parts += [rows[batch] for batch in batches(len(rows), width * len(self.tested))]
-        return [part for part in parts if len(part)] or parts[:1]
+    @property
+    def _arrays(self) -> dict[str, object]:
+        count = len(self.tested)
+        groups = self.blocks if self.patients is None else self.patients
+        return {
+            "tested": self.tested,
+            "covariates": self.covariates,
+            "contrasts": self.contrasts,
+            "weights": np.ones(count) if self.weights is None else self.weights,
+            "groups": np.zeros(count, np.intp) if groups is None else groups,
+            "patients": self.patients is not None,
+        }
 
     def tests(self, fit: LinearFit, inflation: Floats | float = 1, df: Floats | None = None) -> Tests:
         """By the model's own errors, unless their variances are inflated or given other degrees of freedom.
@@ -248,190 +254,11 @@ class Model:
         variances = np.ones(len(self.tested))
         for _ in range(6):
             model = replace(model, weights=1 / variances)
-            sums = sum(_Solution(model, responses[rows]).squares() for rows in self._batches(responses))
-            squares, expected = np.asarray(sums)
+            found = residual_squares(model._arrays, responses, current_context())
+            squares, expected = found["squares"].sum(axis=1), found["expected"].sum(axis=1)
             variances = (variances * squares + _PRIOR_ROWS) / (expected + _PRIOR_ROWS)
             variances /= np.median(variances)
         return np.asarray(variances)
-
-
-class _Span:
-    """Some columns (rows x columns x observations), any of which may be aliased. One row may stand for all."""
-
-    def __init__(self, columns: Floats, sizes: Floats) -> None:
-        self.columns = columns
-        self.gram = columns @ columns.mT
-        self.steadied = self.gram + (_ALIASED * sizes + 1e-30)[:, :, None] * np.eye(columns.shape[1])
-        self.inverse = 1 / self.steadied if columns.shape[1] == 1 else np.linalg.inv(self.steadied)
-        self.rank = np.rint((self.inverse * self.gram).sum(axis=(1, 2)))
-        self.duals = self.inverse @ columns
-        self.leverage = np.einsum("rcn,rcn->rn", self.duals, columns)
-
-    def removed(self, values: Floats) -> Floats:
-        if len(self.columns) != 1:
-            return np.asarray(values - values @ self.duals.mT @ self.columns)
-        flat = values.reshape(-1, values.shape[2])
-        fitted: Floats = flat @ self.duals[0].T @ self.columns[0]
-        return values - fitted.reshape(values.shape)
-
-
-class _Blocks:
-    """The span of a covariate's groups. To take out their means costs far less than a column for each."""
-
-    def __init__(self, blocks: Indices, weights: Floats) -> None:
-        self.blocks = blocks
-        self.order = np.argsort(blocks, kind="stable")
-        self.starts = np.flatnonzero(np.diff(blocks[self.order], prepend=-1))
-        totals = self._sums(weights)
-        self.rank = np.count_nonzero(totals, axis=1)
-        self.leverage: Floats = weights / np.where(totals > 0, totals, 1).take(blocks, axis=-1)
-        self.units = np.sqrt(self.leverage)[:, None]
-
-    def _sums(self, values: Floats) -> Floats:
-        return np.add.reduceat(values.take(self.order, axis=-1), self.starts, axis=-1)
-
-    def removed(self, values: Floats) -> Floats:
-        return values - self._sums(values * self.units).take(self.blocks, axis=-1) * self.units
-
-
-class _Solution:
-    """Least squares for a batch of rows: the covariates are taken out first, then each row's own, then the rest."""
-
-    def __init__(
-        self,
-        model: Model,
-        responses: Floats,
-        own_covariate: Floats | None = None,
-        own_scale: Floats | None = None,
-        correlations: Floats | None = None,
-    ) -> None:
-        self.model = model
-        gaps = np.isnan(responses)
-        self.seen: Flags = ~gaps if gaps.any() else np.ones((1, gaps.shape[1]), bool)
-        self.weights: Floats = np.where(self.seen, 1.0 if model.weights is None else model.weights, 0.0)
-        self.determinant: Floats | float = 0
-        if model.patients is not None:
-            self.starts = np.flatnonzero(np.diff(model.patients, prepend=-1))
-            self._pool(np.array([model.correlation]) if correlations is None else correlations)
-        self.spans: list[_Span] = []
-        self.blocks: list[_Blocks | _Span] = [] if model.blocks is None else [_Blocks(model.blocks, self.weights)]
-        if not self.blocks:
-            self._add(np.column_stack([np.ones(gaps.shape[1]), model.covariates]).T[None])
-        elif model.covariates.size:
-            self._add(model.covariates.T[None])
-        if own_covariate is not None:
-            self._add(self._centred(own_covariate))
-        tested = model.tested.T[None] if own_scale is None else model.tested.T * own_scale[:, None]
-        self._add(tested)
-        values = self._centred(responses)
-        self.size = np.einsum("rcn,rcn->r", values, values)
-        self.adjusted = self._remainder(values, self.spans[:-1])
-        self.residuals = self.spans[-1].removed(self.adjusted)[:, 0]
-        self.df = self.seen.sum(axis=1) - sum(span.rank for span in self.blocks + self.spans)
-        if model.patients is not None and not model.is_mixed:
-            self.df -= (self.totals > 0).sum(axis=1)
-        self.left = np.einsum("rn,rn->r", self.residuals, self.residuals)
-        varies = (self.df > 0) & (self.left > 1e-9 * self.size + 1e-20)
-        self.variance = np.where(varies, self.left / np.maximum(self.df, 1), np.nan)
-
-    @cached_property
-    def coefficients(self) -> Floats:
-        return np.asarray((self.adjusted @ self.spans[-1].duals.mT)[:, 0])
-
-    def _by_patient(self, values: Floats) -> Floats:
-        return values if self.model.patients is None else np.add.reduceat(values, self.starts, axis=-1)
-
-    def _pool(self, correlations: Floats) -> None:
-        """The part of each patient's mean to take from its observations, so that what is left is independent."""
-        self.totals = self._by_patient(self.weights)
-        kept = np.zeros(self.totals.shape)
-        if self.model.is_mixed:
-            growth = 1 + (correlations / (1 - correlations))[:, None] * self.totals
-            self.determinant = np.log(growth).sum(axis=1)
-            kept = growth**-0.5
-        self.pooling = (1 - kept) / np.where(self.totals > 0, self.totals, 1)
-
-    def _centred(self, values: Floats) -> Floats:
-        values = np.where(self.seen, values, 0)
-        means: Floats = values.sum(axis=1, keepdims=True) / self.seen.sum(axis=1, keepdims=True).clip(1)
-        return (values - means)[:, None]
-
-    def _remainder(self, values: Floats, spans: list[_Span]) -> Floats:
-        weights = self.weights[:, None]
-        if self.model.patients is not None:
-            values = values - (self._by_patient(values * weights) * self.pooling[:, None])[:, :, self.model.patients]
-        values = values * np.sqrt(weights)
-        for span in self.blocks + spans:
-            values = span.removed(values)
-        return values
-
-    def _add(self, columns: Floats) -> None:
-        self.spans.append(_Span(self._remainder(columns, self.spans), (columns**2).sum(axis=2)))
-
-    @cached_property
-    def leverage(self) -> Floats:
-        return np.asarray(sum(span.leverage for span in self.blocks + self.spans))
-
-    def squares(self) -> Floats:
-        """For each observation, its squared residuals over the rows' variances, and what they should add up to."""
-        free = self.seen - self.leverage
-        if self.model.patients is not None:
-            free -= self.weights * self.pooling[:, self.model.patients]
-        known = ~np.isnan(self.variance)
-        expected = np.broadcast_to(free, self.residuals.shape)[known]
-        return np.array([(1 / self.variance[known]) @ self.residuals[known] ** 2, expected.sum(axis=0)])
-
-    def _sandwich(self, influence: Floats) -> tuple[Floats, Floats]:
-        """Of the estimate `influence @ y`. Each patient's term is scaled to be unbiased under the model, as in HC2."""
-        shares = self._by_patient(influence**2)
-        if self.model.patients is None:
-            kept = 1 - self.leverage
-        else:
-            sums = [(self._by_patient(span.columns * influence[:, None]), span.inverse) for span in self.spans]
-            kept = 1 - sum((inverse @ each * each).sum(axis=1) for each, inverse in sums) / (shares + 1e-300)
-        total = shares.sum(axis=1) + 1e-300
-        # A patient who is fitted exactly has no residual to show.
-        exact = kept < 1e-5
-        scale = np.where(exact, 0, 1 / kept.clip(1e-5))
-        alone = (shares * exact).sum(axis=1) / total
-        scores = self._by_patient(influence * self.residuals)
-        ratio = (scores**2 * scale).sum(axis=1) / total / self.variance + alone
-        df = 1 / (((shares / total[:, None]) ** 2 * scale).sum(axis=1) + alone**2 + 1e-300)
-        return np.where(alone > 0.49, np.nan, ratio), np.broadcast_to(df, ratio.shape)
-
-    def summary(self) -> LinearFit:
-        tested = self.spans[-1]
-        contrasts = self.model.contrasts
-        solved = contrasts @ tested.inverse
-        estimable = np.isclose(solved @ tested.gram, contrasts, atol=1e-3).all(axis=2)
-        sandwiches = [self._sandwich(each @ tested.duals) for each in contrasts]
-        if contrasts.shape == (1, 1):
-            sandwiches *= 2
-        else:  # All the columns at once are judged along the effect that was found.
-            sandwiches.append(self._sandwich((self.coefficients[:, None] @ tested.columns)[:, 0]))
-        ratios, degrees = np.array(sandwiches).transpose(1, 2, 0)
-        df = self.df
-        likelihood = np.zeros(1)
-        if self.model.is_mixed:
-            df = np.minimum(df, (self.totals > 0).sum(axis=1) - 1)
-            volume = sum(np.linalg.slogdet(span.steadied)[1] for span in self.spans)
-            likelihood = -self.df * np.log(self.left + 1e-300) - self.determinant - volume
-
-        def of_rows(values: Floats) -> Floats:
-            return np.broadcast_to(values, (len(self.left), *values.shape[1:]))
-
-        return LinearFit(
-            coefficients=self.coefficients,
-            information=of_rows(tested.gram),
-            tested_df=of_rows(tested.rank),
-            variance=self.variance,
-            residual_df=of_rows(df),
-            free=of_rows(self.df),
-            unscaled=of_rows(np.where(estimable, (solved * contrasts).sum(axis=2), np.nan)),
-            sandwich=ratios,
-            sandwich_df=degrees,
-            likelihood=of_rows(likelihood),
-        )
 
 
 def _most_complete(responses: Floats, most: int) -> Floats:

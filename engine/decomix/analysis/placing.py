@@ -13,7 +13,6 @@ from decomix.analysis.adjusting import Adjusted
 from decomix.analysis.linear import LinearFit, Tests, batches, q_values
 from decomix.analysis.mixture import LEAST_SHARE, GeneMixture
 from decomix.model.vocabulary import Floats, Indices
-from decomix.threads import in_parallel
 
 # The probability from which a type is named.
 SURE = 0.8
@@ -71,7 +70,7 @@ def place(adjusted: Adjusted, mixture: GeneMixture, changed: Indices, bias: Floa
         own = genes[rows]
         return model.fit(adjusted.logs[own], adjusted.predicted[own], mixture.sample_shares(own, kinds[rows]))
 
-    fit = LinearFit.stacked(in_parallel(within, batches(len(genes), len(model.tested))))
+    fit = LinearFit.stacked([within(rows) for rows in batches(len(genes), len(model.tested))])
     fit = fit.of_effects_seen_as(adjusted.shown[genes])
     evidence = np.full((len(shares), shares.shape[1] + 1), -np.inf)
     evidence[genes, kinds] = _log_bayes_factors(fit, bulk.variance[genes])

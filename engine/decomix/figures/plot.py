@@ -19,14 +19,14 @@ _MOST_POINTS = 6000
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)}
 # These get an invisible ending: the names that are taken in the plain objects where Vega groups rows, and what
 # would end the script that Altair pastes a chart into, for a notebook or a page.
-_READ_AS_CODE = (
+_READ_AS_CODE = re.compile(
     r"^(constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__)$"
     r"|<(?=(?i:/script)|!--)"
 )
 
 
 def printable(text: str) -> str:
-    return re.sub(_READ_AS_CODE, rf"\g<0>{INVISIBLE}", text.translate(_CONTROL_PICTURES))
+    return _READ_AS_CODE.sub(lambda code: code[0] + INVISIBLE, text.translate(_CONTROL_PICTURES))
 
 
 @dataclass
@@ -176,8 +176,11 @@ def category(values: pl.Series) -> pl.Series:
         text = text.str.strip_suffix(".0")
     text = text.fill_null(NOT_GIVEN)
     ordered = text.gather(values.arg_sort(nulls_last=True)) if values.dtype == pl.Enum else text
-    names = {name: printable(name) for name in ordered.unique(maintain_order=True)}
-    return text.replace(names).cast(pl.Enum(list(dict.fromkeys(names.values()))))
+    names = ordered.unique(maintain_order=True)
+    shown = pl.Series([printable(name) for name in names.to_list()], dtype=pl.String)
+    return (text if shown.equals(names) else text.replace(names, shown)).cast(
+        pl.Enum(shown.unique(maintain_order=True))
+    )
 
 
 def _number(values: pl.Series) -> pl.Series:
