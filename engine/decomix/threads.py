@@ -1,17 +1,12 @@
-"""The thread limit of the work in hand, and NumPy on several threads with the same result on any number of them."""
+"""The thread limit of the work in hand, and that of BLAS."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from threading import Lock
-from typing import TypeVar
 
 from decomix._core import Context
 from decomix.errors import InputError
-
-Batch = TypeVar("Batch")
-Result = TypeVar("Result")
 
 MOST_THREADS = 1024
 
@@ -43,7 +38,7 @@ def limited_to(threads: int | None) -> AbstractContextManager[Context]:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Give BLAS one thread, as it rounds differently when it splits a product between more. Ours take whole batches.
+    """Give BLAS one thread, as it rounds differently when it splits a product between more.
 
     The limit is the whole process's, so it is lifted only by the last of a run's jobs that wanted it.
     """
@@ -61,8 +56,3 @@ def serial_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
-
-
-def in_parallel(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> list[Result]:
-    with ThreadPoolExecutor(current_context().threads) as pool:
-        return list(pool.map(work, batches))

@@ -59,8 +59,10 @@ def log_expression(
             f"{table.source}: its samples ({listing(table.samples, 3)}) are not those of the estimates "
             f"({listing(names, 3)})"
         )
-    values = np.full((len(table.genes), len(names)), np.nan)
-    values[:, match.left] = table.values[:, match.right]
+    columns = np.full(len(names), -1)
+    columns[match.left] = match.right
+    values = table.values.take(columns, axis=1)
+    values[:, columns < 0] = np.nan
     varies = _above_lowest(values) >= 2
     # Zeros must stay zeros when a sample is centred, so log2(x + 1) is undone first.
     linear = table.scale == "linear" or table.pseudocount > 0

@@ -80,6 +80,13 @@ def deconvolve(
     from decomix.references.catalogue import find_named
 
     if figure is not None:
+        from decomix.figures.converter import converting_apart
+        from decomix.threads import limited_to
+
+        # First, so that Vega starts while the estimates are made.
+        with limited_to(threads):
+            click.get_current_context().with_resource(converting_apart(figure.suffix not in (".html", ".json")))
+
         from decomix.figures.export import check_ending
 
         check_ending(figure)
