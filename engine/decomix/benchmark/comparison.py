@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from functools import cached_property
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from decomix.model.notes import Note, warning
 from decomix.model.table import counted, observed_mean
 from decomix.model.tree import REMAINDER, CellTree, why_null
 from decomix.model.units import UNIT_NAMES
-from decomix.model.vocabulary import Flags, Floats, Kind
+from decomix.model.vocabulary import Flags, Floats, Kind, Unit
 
 TUMOUR = "tumour"
 # What DNA or a pathologist can tell of a tumour. These are parts of the whole sample, and need not add up to it.
@@ -50,7 +51,7 @@ class Comparison:
     # The lower and upper ends of the estimates' intervals, if the method gives them.
     limits: tuple[Floats, ...] = ()
 
-    @property
+    @cached_property
     def answered(self) -> Flags:
         return np.asarray(~np.isnan(self.estimate) & ~np.isnan(self.truth))
 
@@ -109,84 +110,115 @@ def _without_level(values: Floats) -> Floats:
     return values - observed_mean(values, axis=0) if (values < 0).any() else _shares(values)
 
 
-def compared(estimate: Estimates, truth: Standard, tree: CellTree, cell_types: Sequence[str]) -> Comparison:
-    """A type that a side lacks is null there."""
-    match = match_samples(estimate.samples, truth.samples)
-    if not len(match.left):
-        raise InputError(
-            f"no sample is on both sides: {listing(estimate.samples, 3)} against {listing(truth.samples, 3)}"
-        )
-    # `ks` depends on the order of the types.
-    ordered = tuple(sorted(cell_types))
-    estimate, truth, notes, mismatch = _in_one_unit(estimate, truth)
-    kind: Kind = "score" if isinstance(truth, Estimates) and truth.kind == "score" else estimate.kind
-    if kind == "share" and tree.members(TUMOUR, estimate.cell_types):
-        # Its signature has a place for every cell of a tumour.
-        kind = "fraction"
-    known = truth.summed(ordered, tree)[:, match.right]
-    partial = (side.own_tree(tree).partial(ordered, side.cell_types) for side in (truth, estimate))
-    notes += [warning(UNDECIDED, why_null(totals)) for totals in partial if totals]
-    has_data = estimate.evidence.genes[match.left] > 0
-    if isinstance(truth, Estimates):
-        asked = np.ones(known.shape, dtype=bool)
-        has_data &= truth.evidence.genes[match.right] > 0
-    else:
-        asked = ~np.isnan(known)
-    comparison = Comparison(
-        cell_types=ordered,
-        samples=tuple(estimate.samples[column] for column in match.left),
-        estimate=estimate.summed(ordered, tree)[:, match.left],
-        truth=known,
-        asked=asked,
-        kind=kind,
-        has_data=has_data,
-        measured=isinstance(truth, Composition),
-        notes=(*match.notes, *notes),
-        mismatch=mismatch,
-        limits=tuple(limit[:, match.left] for limit in _limits(estimate, ordered, tree)),
-    )
-    if not comparison.gaps.any():
-        return comparison
-    if isinstance(truth, Estimates):
-        known = truth.own_tree(tree).totals(ordered, truth.cell_types, truth.fitted)[:, match.right]
-    fitted = estimate.own_tree(tree).totals(ordered, estimate.cell_types, estimate.fitted)[:, match.left]
-    return replace(comparison, disclosed=replace(comparison, estimate=fitted, truth=known))
+class Side:
+    """Estimates or a truth, summed to the compared types once, however many others it is compared with."""
 
+    def __init__(self, given: Standard, tree: CellTree, cell_types: Sequence[str]) -> None:
+        self.given = given
+        # `ks` depends on the order of the types.
+        self.cell_types = tuple(sorted(cell_types))
+        self._tree = tree
+        self._converted: dict[Unit | None, Side] = {}
 
-def _limits(estimate: Estimates, cell_types: Sequence[str], tree: CellTree) -> list[Floats]:
-    """The ends of the intervals of those types that are one row. Intervals do not add up."""
-    if not {"lower", "upper"} <= estimate.layers.keys():
-        return []
-    tree = estimate.own_tree(tree)
-    single = np.array([len(tree.members(name, estimate.cell_types)) == 1 for name in cell_types])
-    ends = (tree.totals(cell_types, estimate.cell_types, estimate.layers[end]) for end in ("lower", "upper"))
-    return [np.where(single[:, None], end, np.nan) for end in ends]
+    @cached_property
+    def values(self) -> Floats:
+        return self.given.summed(self.cell_types, self._tree)
 
+    @cached_property
+    def disclosed(self) -> Floats:
+        """With the values that a method fitted and then withheld."""
+        return self._totals(self.given.fitted) if isinstance(self.given, Estimates) else self.values
 
-def _in_one_unit(estimate: Estimates, truth: Standard) -> tuple[Estimates, Standard, list[Note], str | None]:
-    """Both sides in the truth's unit, or in cells if both are estimates; what that assumed; and why it failed."""
-    notes: list[Note] = []
-    if estimate.unit == truth.unit or "score" in (estimate.kind, getattr(truth, "kind", None)):
-        return estimate, truth, notes, None
-    unit = "cells" if isinstance(truth, Estimates) else truth.unit
+    @cached_property
+    def notes(self) -> list[Note]:
+        partial = self.given.own_tree(self._tree).partial(self.cell_types, self.given.cell_types)
+        return [warning(UNDECIDED, why_null(partial))] if partial else []
 
-    def converted(side: Estimates) -> Estimates:
-        if side.unit == unit or (side.unit is None and unit != "cells"):
-            return side
-        if unit == "cells" and side.content is None:
+    @cached_property
+    def limits(self) -> list[Floats]:
+        """The ends of the intervals of those types that are one row. Intervals do not add up."""
+        if not (isinstance(given := self.given, Estimates) and given.has_intervals):
+            return []
+        tree = given.own_tree(self._tree)
+        single = np.array([len(tree.members(name, given.cell_types)) == 1 for name in self.cell_types])
+        return [np.where(single[:, None], self._totals(given.layers[end]), np.nan) for end in ("lower", "upper")]
+
+    def _totals(self, values: Floats) -> Floats:
+        return self.given.own_tree(self._tree).totals(self.cell_types, self.given.cell_types, values)
+
+    def in_unit(self, unit: Unit | None, notes: list[Note]) -> "Side":
+        """What that assumes is added to `notes`. A truth stays as it is."""
+        given = self.given
+        if isinstance(given, Composition) or given.unit == unit or (given.unit is None and unit != "cells"):
+            return self
+        if unit == "cells" and given.content is None:
             # Published methods are read in this way, and their signatures say no more.
             sentence = (
-                f"{side.signature} does not say what a cell holds, so its parts of {UNIT_NAMES[side.unit]} "
+                f"{given.signature} does not say what a cell holds, so its parts of {UNIT_NAMES[given.unit]} "
                 "were compared as parts of cells, as if all cells held the same."
             )
             notes.append(warning("content-assumed-equal", sentence))
-            return side
-        return side.in_unit(unit)
+            return self
+        if unit not in self._converted:
+            self._converted[unit] = Side(given.in_unit(unit), self._tree, self.cell_types)
+        return self._converted[unit]
 
+    def against(self, other: "Side") -> Comparison:
+        """These estimates beside a truth, or beside other estimates."""
+        estimate, truth = cast(Estimates, self.given), other.given
+        match = match_samples(estimate.samples, truth.samples)
+        if not len(match.left):
+            raise InputError(
+                f"no sample is on both sides: {listing(estimate.samples, 3)} against {listing(truth.samples, 3)}"
+            )
+        ours, theirs, notes, mismatch = _in_one_unit(self, other)
+        estimate = cast(Estimates, ours.given)
+        kind: Kind = "score" if isinstance(truth, Estimates) and truth.kind == "score" else estimate.kind
+        if kind == "share" and self._tree.members(TUMOUR, estimate.cell_types):
+            # Its signature has a place for every cell of a tumour.
+            kind = "fraction"
+        known = theirs.values[:, match.right]
+        has_data = estimate.evidence.genes[match.left] > 0
+        if isinstance(truth, Estimates):
+            asked = np.ones(known.shape, dtype=bool)
+            has_data &= truth.evidence.genes[match.right] > 0
+        else:
+            asked = ~np.isnan(known)
+        comparison = Comparison(
+            cell_types=self.cell_types,
+            samples=tuple(estimate.samples[column] for column in match.left.tolist()),
+            estimate=ours.values[:, match.left],
+            truth=known,
+            asked=asked,
+            kind=kind,
+            has_data=has_data,
+            measured=isinstance(truth, Composition),
+            notes=(*match.notes, *notes, *theirs.notes, *ours.notes),
+            mismatch=mismatch,
+            limits=tuple(limit[:, match.left] for limit in ours.limits),
+        )
+        if not comparison.gaps.any():
+            return comparison
+        disclosed = replace(comparison, estimate=ours.disclosed[:, match.left], truth=theirs.disclosed[:, match.right])
+        return replace(comparison, disclosed=disclosed)
+
+
+def compared(estimate: Estimates, truth: Standard, tree: CellTree, cell_types: Sequence[str]) -> Comparison:
+    """A type that a side lacks is null there."""
+    return Side(estimate, tree, cell_types).against(Side(truth, tree, cell_types))
+
+
+def _in_one_unit(ours: Side, theirs: Side) -> tuple[Side, Side, list[Note], str | None]:
+    """Both sides in the truth's unit, or in cells if both are estimates; what that assumed; and why it failed."""
+    notes: list[Note] = []
+    sides = (ours.given, theirs.given)
+    if ours.given.unit == theirs.given.unit or any(getattr(side, "kind", None) == "score" for side in sides):
+        return ours, theirs, notes, None
+    unit = "cells" if isinstance(theirs.given, Estimates) else theirs.given.unit
     try:
-        return converted(estimate), converted(truth) if isinstance(truth, Estimates) else truth, notes, None
+        return ours.in_unit(unit, notes), theirs.in_unit(unit, notes), notes, None
     except NotApplicable as reason:
-        return estimate, truth, [warning("units-differ", f"{reason}, so it gets no errors.")], str(reason)
+        return ours, theirs, [warning("units-differ", f"{reason}, so it gets no errors.")], str(reason)
 
 
 def with_purity(result: Estimates, truth: Composition, tree: CellTree) -> tuple[Estimates, str | None]:

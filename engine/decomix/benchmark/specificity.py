@@ -1,7 +1,6 @@
 """Whether an estimate knows its own cell type, or only how inflamed a sample is."""
 
 import numpy as np
-import polars as pl
 
 from decomix.benchmark.comparison import COMPARTMENTS, Comparison
 from decomix.model.arrays import varies
@@ -56,8 +55,10 @@ def _complete(rows: Floats) -> Floats:
 
 
 def _ranked(rows: Floats) -> Floats:
-    ranks = np.array([pl.Series(row).rank() for row in rows])
-    return np.where(varies(rows)[:, None], ranks, 0)
+    """Ties share their mean rank."""
+    pairs = zip(np.sort(rows), rows, strict=True)
+    twice = [ordered.searchsorted(row, "left") + ordered.searchsorted(row, "right") + 1 for ordered, row in pairs]
+    return np.where(varies(rows)[:, None], np.divide(twice, 2), 0)
 
 
 def _residuals(rows: Floats, explained: int) -> tuple[Floats, int]:

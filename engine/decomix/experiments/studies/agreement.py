@@ -9,7 +9,7 @@ from pydantic import Field
 
 from decomix._core import Context
 from decomix.benchmark.baseline import ImmuneLevel
-from decomix.benchmark.comparison import Standard, compared
+from decomix.benchmark.comparison import Side, Standard
 from decomix.benchmark.competitors import Entry
 from decomix.benchmark.evaluation import (
     Scored,
@@ -104,8 +104,9 @@ def agree(
     tree = shared_tree(rules.tree, *results)
     rows = ScoreRows()
     summary = []
+    sides = {result: Side(result, tree, first.cell_types) for result in filter(None, results)}
     for entry, other in crossed:
-        comparison = compared(proteins[entry], rnas[other], tree, first.cell_types).on(first.samples)
+        comparison = sides[proteins[entry]].against(sides[rnas[other]]).on(first.samples)
         labels = {"dataset": cohort, **entry._asdict(), "rna_method": other.method}
         values = rows.compare(comparison, rules, context, **labels)
         for metric in (each for each in rules.chosen_metrics() if each.correlation):
