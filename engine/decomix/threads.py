@@ -1,6 +1,7 @@
 """The thread limit of the work in hand, and that of BLAS."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from threading import Lock
@@ -56,3 +57,16 @@ def serial_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do `work` beside the block; with one thread, before it."""
+    if current_context().threads == 1:
+        work()
+        yield
+        return
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(work)
+        yield
+        done.result()

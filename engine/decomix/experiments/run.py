@@ -1,6 +1,7 @@
 """Running a plan."""
 
 import re
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,14 +9,18 @@ from typing import TYPE_CHECKING
 from decomix.errors import InputError
 from decomix.experiments.execution.cluster import connected
 from decomix.experiments.execution.executor import Executor
+from decomix.experiments.execution.outcome import Outcome
 from decomix.experiments.execution.store import Store
 from decomix.experiments.folder.publishing import claim, publish
 from decomix.experiments.folder.results import Results
+from decomix.experiments.jobs.graph import Job
 from decomix.experiments.plan import Plan, expand, plan
 from decomix.experiments.spec.loading import SpecSource
+from decomix.figures.converter import converting_apart
+from decomix.figures.page import load_report_tools
 from decomix.genes.identifiers import mapping_available
 from decomix.progress import step
-from decomix.threads import limited_to, serial_blas
+from decomix.threads import limited_to, meanwhile, serial_blas
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,15 +59,19 @@ def run(
     folder = Path(output) if output is not None else Path("runs", re.sub(r"[^\w-]+", "-", experiment.name))
     shared = Path(store) if store is not None else experiment.store and planned.spec.folder / experiment.store
     jobs = planned.jobs[:-1]
-    # The jobs keep every thread busy, and BLAS's own would spin beside them after each product.
-    with connected(scheduler) as cluster, limit as context, serial_blas():
-        claim(folder, planned)
-        executor = Executor(jobs, Store(shared or folder / "store"), context, cluster)
-        with step(f"Running {len(jobs):,} jobs", lambda: (len(executor.outcomes), len(jobs))):
-            executor.run()
-    outcomes = executor.outcomes
+    with limit as context, converting_apart(bool(experiment.figures)):
+        # The jobs keep every thread busy, and BLAS's own would compete with them.
+        with connected(scheduler) as cluster, serial_blas():
+            claim(folder, planned)
+            executor = Executor(jobs, Store(shared or folder / "store"), context, cluster)
+            running = step(f"Running {len(jobs):,} jobs", lambda: (len(executor.outcomes), len(jobs)))
+            with running, meanwhile(load_report_tools):
+                executor.run()
+        _refuse_only_bad_input(jobs, executor.outcomes)
+        return publish(folder, planned, executor)
+
+
+def _refuse_only_bad_input(jobs: Sequence[Job], outcomes: Mapping[str, Outcome]) -> None:
     bad_input = dict.fromkeys(str(outcomes[job.key].reason) for job in jobs if outcomes[job.key].bad_input)
     if bad_input and not any(outcomes[job.key].reason is None for job in jobs if job.kind in ("deconvolve", "measure")):
         raise InputError("\n".join(bad_input))
-    with limited_to(threads):
-        return publish(folder, planned, executor)

@@ -74,5 +74,11 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def load_templates(*templates: str) -> None:
+    """Compile them ahead of `render`."""
+    for template in templates:
+        _environment().get_template(template)
+
+
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,6 +27,15 @@ EVIDENCE = {
 }
 _MOST_COVERAGE_FIGURES = 8
 _EXAMPLE_JOBS = 8
+
+
+def load_report_tools() -> None:
+    """Load the libraries and templates of `write_report` ahead of it. Any failure is left for it to report."""
+    with suppress(Exception):
+        import_module("decomix.figures.export")
+        from decomix.figures.html import load_templates
+
+        load_templates("report.html", "base.html", "leaderboard.html", "parts.html")
 
 
 def write_report(

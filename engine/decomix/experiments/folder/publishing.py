@@ -3,6 +3,7 @@
 import json
 import platform
 import time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from decomix.experiments.folder.collecting import Collected, collect, job_table
 from decomix.experiments.folder.results import FORMAT, FORMAT_VERSION, FRAME_FILES, Results, read_manifest
 from decomix.experiments.jobs.graph import code_version
 from decomix.experiments.plan import Plan
+from decomix.figures.page import write_report
 from decomix.files import (
     as_input_errors,
     file_hash,
@@ -28,6 +30,7 @@ from decomix.files import (
 )
 from decomix.model.table import as_text
 from decomix.progress import step
+from decomix.threads import meanwhile
 from decomix.writing import write_table
 
 FIXED_FILES = ("manifest.json", "report.html", "scores.tsv", "jobs.tsv", "coverage.tsv", *FRAME_FILES.values())
@@ -60,24 +63,17 @@ def publish(folder: Path, plan: Plan, executor: Executor) -> Results:
     own = (*FRAME_FILES.values(), "manifest.json") if _was_published(folder) else ("manifest.json",)
     last = ("report.html", "manifest.json")
     with staged(folder, "run", last=last, inputs=plan.inputs, free=own, earlier=_earlier_files(folder)) as stage:
-        _write_tables(stage, collected)
         _write_logs(stage, plan, executor, collected)
-        try:
-            _write_page(stage, plan, executor, collected, manifest)
-            outcome = Outcome("done", None, time.perf_counter() - start)
-        except OSError:
-            raise
-        except Exception as error:
-            # A figure that cannot be drawn must not cost the user the numbers.
-            outcome = Outcome("failed", failure_reason(error), time.perf_counter() - start)
+        frames = {name: getattr(collected, name) for name in FRAME_FILES if name != "jobs"}
+        with meanwhile(partial(_write_tables, stage, collected, frames)):
+            failure = _write_page(stage, plan, executor, collected, manifest)
+        outcome = Outcome("failed" if failure else "done", failure, time.perf_counter() - start)
         jobs = job_table(plan.jobs, executor.outcomes | {plan.jobs[-1].key: outcome})
         write_table(jobs, stage / "jobs.tsv")
-        frames = {name: jobs if name == "jobs" else getattr(collected, name) for name in FRAME_FILES}
-        for name, file in FRAME_FILES.items():
-            _write_frame(frames[name], stage / file)
+        _write_frame(jobs, stage / FRAME_FILES["jobs"])
         manifest |= {"complete": True, "files": hashes(stage)}
         (stage / "manifest.json").write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-    return Results(folder, manifest, frames)
+    return Results(folder, manifest, frames | {"jobs": jobs})
 
 
 def _earlier_files(folder: Path) -> dict[str, str]:
@@ -108,11 +104,13 @@ def _manifest(plan: Plan, collected: Collected) -> dict[str, Any]:
     }
 
 
-def _write_tables(stage: Path, collected: Collected) -> None:
+def _write_tables(stage: Path, collected: Collected, frames: dict[str, pl.DataFrame]) -> None:
     write_table(collected.scores, stage / "scores.tsv")
     write_table(collected.coverage, stage / "coverage.tsv")
     for stem, frame in zip(portable_names(collected.tables), collected.tables.values(), strict=True):
         write_table(frame, stage / "tables" / f"{stem}.tsv")
+    for name, frame in frames.items():
+        _write_frame(frame, stage / FRAME_FILES[name])
 
 
 def _write_frame(frame: pl.DataFrame, path: Path) -> None:
@@ -131,16 +129,23 @@ def _write_logs(stage: Path, plan: Plan, executor: Executor, collected: Collecte
         (stage / "logs" / f"{stem}.log").write_text(log, encoding="utf-8")
 
 
-def _write_page(folder: Path, plan: Plan, executor: Executor, collected: Collected, manifest: dict[str, Any]) -> None:
-    from decomix.figures.page import write_report
-
-    write_report(
-        folder,
-        title=plan.spec.experiment.name,
-        findings=collected.findings,
-        coverage=collected.coverage,
-        jobs=job_table(plan.jobs[:-1], executor.outcomes),
-        notes=collected.notes,
-        manifest=manifest,
-        formats=plan.spec.experiment.figures,
-    )
+def _write_page(
+    folder: Path, plan: Plan, executor: Executor, collected: Collected, manifest: dict[str, Any]
+) -> str | None:
+    """Why it failed, if it did: a figure that cannot be drawn must not cost the user the numbers."""
+    try:
+        write_report(
+            folder,
+            title=plan.spec.experiment.name,
+            findings=collected.findings,
+            coverage=collected.coverage,
+            jobs=job_table(plan.jobs[:-1], executor.outcomes),
+            notes=collected.notes,
+            manifest=manifest,
+            formats=plan.spec.experiment.figures,
+        )
+    except OSError:
+        raise
+    except Exception as error:
+        return failure_reason(error)
+    return None

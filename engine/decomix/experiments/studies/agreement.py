@@ -161,6 +161,7 @@ def _same_method(scores: pl.DataFrame, summary: pl.DataFrame, rules: Rules) -> I
     for metric in metrics[:2]:
         name = metric.name
         heading = f"{metric.title} for each sample, across cell types"
-        samples = as_text(scores.filter(same, pl.col("sample").is_not_null(), metric=name)).rename({"value": name})
         axes = ("method", name, "signature")
+        rows = scores.filter(same, pl.col("sample").is_not_null(), metric=name)
+        samples = as_text(rows.rename({"value": name}).select(axes))
         yield Figure(f"{name}-by-sample", "box", heading, caption, samples, *axes, diverging=metric.correlation)
