@@ -92,7 +92,8 @@ def epic(problem: ProfileProblem, options: EpicOptions) -> Fit:
 
 def _as_shares(known: Floats, problem: ProfileProblem) -> Floats:
     """The fit scaled each profile by its sum over the markers, which is no part of what a cell holds."""
-    totals = problem.signature.T @ ~np.isnan(problem.y)
+    # Not by BLAS, whose rounding of this product depends on its threads.
+    totals = np.einsum("gt,gs->ts", problem.signature, ~np.isnan(problem.y))
     with np.errstate(invalid="ignore"):
         amounts = known / np.where(totals > 0, totals, np.inf)
         return np.asarray(amounts / amounts.sum(axis=0))
