@@ -3,9 +3,13 @@ import pickle
 
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import decomix
 from decomix.experiments.execution.store import decode
+from decomix.experiments.folder import publishing
+from decomix.experiments.jobs import tasks
+from decomix.threads import current_context
 from experiments import BULK, statuses, write_spec
 
 
@@ -28,6 +32,9 @@ def test_a_run_folder_has_its_files_and_reopens_without_its_inputs(tmp_path):
     reopened = decomix.open_run(tmp_path / "moved")
     for name in ("scores", "estimates", "jobs", "diagnostics", "leaderboard"):
         assert getattr(reopened, name).equals(getattr(results, name))
+    written = [pl.read_parquet(file) for file in (tmp_path / "moved").rglob("*.parquet")]
+    for frame in (results.scores, results.estimates, results.totals, *written):
+        assert not frame.select(pl.col(pl.Categorical)).width
     assert reopened.figures
     assert all(chart.to_dict() for chart in reopened.figures.values())
 
@@ -74,6 +81,37 @@ def test_runs_share_a_named_store(tmp_path):
     decomix.run(spec, tmp_path / "one")
     assert statuses(decomix.run(spec, tmp_path / "two"))["load bulk"] == "cached"
     assert not (tmp_path / "two/store").exists()
+
+
+def test_the_limit_of_threads_holds_for_blas_and_for_the_report(tmp_path, monkeypatch):
+    seen = {}
+
+    def blas():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def estimate(*arguments, original=tasks.estimate, **options):
+        seen["blas"] = blas()
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(tasks, "estimate", estimate)
+    monkeypatch.setattr(publishing, "write_report", lambda *_, **__: seen.update(report=current_context().threads))
+    with threadpool_limits(2, "blas"):
+        before = blas()
+        decomix.run(write_spec(tmp_path), tmp_path / "out", threads=7)
+        assert before <= blas()
+    assert seen["report"] == 7
+    assert seen["blas"] <= {1}
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_table_that_cannot_be_written_stops_the_run(tmp_path, monkeypatch, threads):
+    def refuse(*arguments):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(publishing, "_write_tables", refuse)
+    with pytest.raises(OSError, match="no space left"):
+        decomix.run(write_spec(tmp_path), tmp_path / "out", threads=threads)
+    assert not (tmp_path / "out/manifest.json").exists()
 
 
 def test_threads_change_no_score(tmp_path):
