@@ -30,6 +30,6 @@ def serve(with_vega: bool) -> None:
 
 
 if __name__ == "__main__":
-    # Either way, the parent has gone.
-    with suppress(EOFError, BrokenPipeError):
+    # Each means that the parent has gone.
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         serve(with_vega="vega" in sys.argv[1:])
