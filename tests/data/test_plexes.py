@@ -366,3 +366,22 @@ def test_real_tumours_in_made_up_plexes(shared, monkeypatch):
     assert purity <= 0.03
     assert genes == 0
     assert min(mixed, unmixed) > 0.9
+
+
+def test_pools_and_empty_channels_need_no_row_in_a_sheet():
+    channels = sheet(channels=8, patient="P{0}{1}".format)
+    clinical = channels.select("patient", age=pl.int_range(24))
+    table = load_table(maxquant(made()[0]), sample_sheet=[channels, clinical])
+    assert [note.code for note in table.notes if note.level == "warning"] == ["empty-channels"]
+    assert "Took channel 9 of every plex for pools" in " ".join(table.notes)
+
+    table = load_table(maxquant(made()[0]), sample_sheet=[channels[1:], clinical[1:]])
+    (unmatched,) = (note for note in table.notes if note.code == "samples-unmatched")
+    assert unmatched.level == "warning" and unmatched.endswith("1 sample of the table stayed unmatched: 1 a.")
+
+
+def test_pools_that_were_named_are_listed_and_bridging_by_means_is_a_warning():
+    named = {note.code: note.level for note in load_table(maxquant(made()[0]), bridge="9").notes}
+    assert (named["pools-dropped"], named["plexes-bridged"]) == ("guess", "guess")
+    by_means = {note.code: note.level for note in load_table(maxquant(made()[0], without=[9])).notes}
+    assert by_means["plexes-bridged"] == "warning"

@@ -7,7 +7,7 @@ import numpy as np
 
 from decomix.inference.plexes import FEWEST_PROTEINS, column_medians, plex_means, variance_between, variance_within
 from decomix.model.names import spread_rows
-from decomix.model.notes import warning
+from decomix.model.notes import guess, warning
 from decomix.model.table import Bridging, Table, counted, observed_mean
 from decomix.model.vocabulary import Floats, Indices
 
@@ -49,9 +49,12 @@ def bridged(table: Table, logs: Floats, samples: Sequence[Indices], pools: Seque
     unpooled = sum(not len(columns) for columns in pools)
     how = "their means" if unpooled == len(pools) else "their pools"
     how += f", or by the mean in {unpooled} without one" if 0 < unpooled < len(pools) else ""
-    note = f"Bridged {len(samples)} plexes by {how}, so each sample's result depends on the others in the table."
-    note += " Means serve only if samples were assigned to the plexes at random." if unpooled else ""
-    table = replace(table, values=values).noting(warning("plexes-bridged", note))
+    note = f"Bridged {len(samples)} plexes by {how}, so each sample's result depends on the others in the table"
+    if unpooled:
+        told = warning("plexes-bridged", f"{note}. Means serve only if samples were assigned to the plexes at random.")
+    else:
+        told = guess("plexes-bridged", f"{note}; `bridge: none` overrides that.")
+    table = replace(table, values=values).noting(told)
     if lost := (np.isnan(shifts) & (counts > 0)).any(axis=1).sum():
         note = f"{counted(lost, 'protein')} had no value in some plex's pool, and are missing in that plex."
         table = table.noting(warning("pool-gaps", note))

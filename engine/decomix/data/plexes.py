@@ -16,7 +16,7 @@ from decomix.inference.sample_names import without_quantity
 from decomix.inference.unstated_plexes import unstated_plexes
 from decomix.model.arrays import logarithms
 from decomix.model.names import positions
-from decomix.model.notes import guess, warning
+from decomix.model.notes import Level, Note, guess, warning
 from decomix.model.options import TableOptions
 from decomix.model.table import Table, counted
 from decomix.model.vocabulary import Flags, Floats, Indices
@@ -53,7 +53,7 @@ def across_plexes(table: Table, own: pl.DataFrame, options: TableOptions) -> Tab
     if comparable:
         empty |= shown.empty_channels(logs, members)
     if empty.any():
-        table = _without(table, empty, "empty-channels", "empty channel")
+        table = _without(table, empty, "empty-channels", "warning", "empty channel")
         logs = logs[:, ~empty]
         channels = channels.filter(~empty)
         labels = labels.filter(~empty)
@@ -71,7 +71,8 @@ def across_plexes(table: Table, own: pl.DataFrame, options: TableOptions) -> Tab
         pools |= shown.denominators(logs)
     # Ratios to a pool lack it, but a search engine's scaled channels do not.
     scaled = comparable and len(members) > 1 and PLEX in own
-    if (separate or scaled) and options.bridge is None and not pools.any():
+    by_value = (separate or scaled) and options.bridge is None and not pools.any()
+    if by_value:
         table, pools = _with_pools_by_value(table, logs, members, channels)
     if separate:
         table = _as_one_cohort(table, logs, members, pools, insist=options.bridge == "means")
@@ -79,7 +80,9 @@ def across_plexes(table: Table, own: pl.DataFrame, options: TableOptions) -> Tab
         _refuse_following(table, _followed(table, ~pools))
     elif len(members) > 1 and (scaled or options.plex or options.bridge) and options.bridge != "none":
         table = _left_alone(table)
-    return replace(_without(table, pools, "pools-dropped", "pooled channel"), bridged=table.bridged or len(members) > 1)
+    # Pools that were found by their values have been named already.
+    table = _without(table, pools, "pools-dropped", "info" if by_value else "guess", "pooled channel")
+    return replace(table, bridged=table.bridged or len(members) > 1)
 
 
 def _left_alone(table: Table) -> Table:
@@ -132,12 +135,12 @@ def _names(table: Table, which: Flags) -> str:
     return listing([table.samples[column] for column in np.flatnonzero(which)], 4)
 
 
-def _without(table: Table, which: Flags, code: str, noun: str) -> Table:
+def _without(table: Table, which: Flags, code: str, level: Level, noun: str) -> Table:
     if not which.any():
         return table
     if which.all():
         raise InputError(f"{table.source}: it has no sample, only {counted(which.sum(), noun)}")
-    note = warning(code, f"Left out {counted(which.sum(), noun)}: {_names(table, which)}.")
+    note = Note(code, level, f"Left out {counted(which.sum(), noun)}: {_names(table, which)}.")
     return table.take_samples(np.flatnonzero(~which).tolist()).noting(note)
 
 
@@ -183,7 +186,10 @@ def _with_pools_by_value(
             "bridge",
             ("means",),
         )
-    note = f"Took {_names(table, pools)} for pools, as each is like a mixture of its plex; `bridge` overrides that."
+    taken = channels.filter(pools)
+    alike = taken.count() == len(members) and taken.n_unique() == 1
+    which = f"channel {taken[0]} of every plex" if alike else _names(table, pools)
+    note = f"Took {which} for pools, as each is like a mixture of its plex; `bridge` overrides that."
     return table.noting(guess("pools-guessed", note)) if pools.any() else table, pools
 
 

@@ -42,6 +42,19 @@ _COMMENT = re.compile(r"#(?!N/A| ?of |$)")
 
 
 @dataclass(frozen=True, eq=False)
+class Match:
+    """What one sheet says of a table's samples."""
+
+    source: str
+    # `sample` and the annotations, with a row for each sample.
+    annotations: pl.DataFrame
+    notes: list[Note]
+    # The samples without a row, and the ids without a sample.
+    lacking: list[str]
+    unused: list[str]
+
+
+@dataclass(frozen=True, eq=False)
 class SampleSheet:
     """Every column, as text or as a factor. One of them may have no name."""
 
@@ -60,10 +73,8 @@ class SampleSheet:
             distinct_cell_types(self.source, frame["cell_type"])
         return frame
 
-    def of_samples(
-        self, table: Table, id_column: str | None, through: pl.Series | None = None
-    ) -> tuple[pl.DataFrame, list[Note]]:
-        """`sample` and the annotations, with a row for each sample. `through` holds ids to match in place of names."""
+    def of_samples(self, table: Table, id_column: str | None, through: pl.Series | None = None) -> Match:
+        """`through` holds ids to match in place of the samples' names."""
         samples = table.samples
         names = samples if through is None else through.drop_nulls().unique(maintain_order=True).to_list()
         place = self._id_column(table.source, names, id_column)
@@ -93,7 +104,8 @@ class SampleSheet:
         notes = [*self.notes, *respelled((samples[sample], found[sample][0]) for sample in sorted(named))]
         if shared or not names_samples(ids.name):
             how = ", each to its patient's row" if shared else ""
-            how = how if through is None else f", through their {through.name!r}"
+            if through is not None:
+                how = "" if through.name == ids.name else f", through their {through.name!r}"
             column = f"the column {ids.name!r}" if ids.name else "the row names"
             said = (
                 f"Matched {counted(len(found), 'sample')} by {column} of the sheet{how}; `id_column` chooses another."
@@ -105,14 +117,8 @@ class SampleSheet:
         lacking = [name for sample, name in enumerate(samples) if sample not in found]
         used = set(links["id"])
         unused = [name for name in distinct if name not in used]
-        if lacking:
-            said = f"{counted(len(lacking), 'sample')} of the table stayed unmatched: {listing(lacking, 3)}."
-            notes.append(warning("samples-unmatched", said))
-        if unused:
-            # An export lists the whole study. Its other rows matter only as likely misspellings.
-            said = f"{counted(len(unused), 'sample')} of the sample sheet stayed unmatched: {listing(unused, 3)}."
-            notes.append((warning if lacking else info)("samples-unmatched", said))
-        return table.sample_sheet.select("sample").join(merged, "sample", "left", maintain_order="left"), notes
+        annotations = table.sample_sheet.select("sample").join(merged, "sample", "left", maintain_order="left")
+        return Match(self.source, annotations, notes, lacking, unused)
 
     def _id_column(self, target: str, samples: Sequence[str], id_column: str | None) -> int:
         titles = [column.name for column in self.columns]

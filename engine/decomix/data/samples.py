@@ -26,8 +26,9 @@ def arrange_samples(table: Table, options: TableOptions, as_cohort: Callable[[Ta
         from decomix.data.annotating import annotate  # Slow to import.
 
         source = str(as_path(options.sample_sheet) or "the sample sheet")
-        table = annotate(table, options.sample_sheet, options.id_column)
-    table = as_cohort(table)
+        table = annotate(table, options.sample_sheet, options.id_column, as_cohort=as_cohort)
+    else:
+        table = as_cohort(table)
     if options.keep:
         column_of = partial(annotation, table.sample_sheet, source=source)
         rows, notes = kept_rows(source, column_of, len(table.samples), options.keep, "samples")
