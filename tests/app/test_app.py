@@ -192,3 +192,12 @@ def test_an_atlas_is_built_once_its_labels_are_chosen(visitor, tmp_path):
 def test_a_question_keeps_its_choices_between_processes():
     question = pickle.loads(pickle.dumps(Question("which?", "scale", iter(["ln"]))))
     assert (str(question), question.option, question.choices) == ("which?", "scale", ("ln",))
+
+
+def test_the_findings_do_not_repeat_how_the_table_was_read(visitor):
+    visitor.ask("example")
+    visitor.settled()
+    visitor.ask("run")
+    page = visitor.settled()
+    assert "Open the whole report" in page
+    assert page.count("Took the scale as") == 1

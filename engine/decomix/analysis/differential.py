@@ -253,7 +253,8 @@ def differential_section(differential: Differential) -> Findings:
         f"Of {counted(table['p'].count(), 'gene')}, {f'{first:,}' if first else 'none'} {verb}, {sentences.AT_FDR}."
     )
     if first:
-        headline += f" After adjusting for composition, {f'{kept:,}' if kept else 'none'} of them still do"
+        headline += f" After adjusting for composition, {f'{kept:,}' if kept else 'none'} of them still "
+        headline += "does" if kept == 1 else "do"
         headline += f", with {counted(found - kept, 'other')}." if found > kept else "."
     elif found:
         headline += f" After adjusting for composition, {found:,} do."

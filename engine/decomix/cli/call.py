@@ -14,7 +14,6 @@ from decomix.cli.telling import (
     MARKS,
     notes_on_analysis,
     notes_on_estimates,
-    notes_on_figure,
     notes_on_run,
     notes_on_signature,
     to_tell,
@@ -153,7 +152,7 @@ def _plot(result: dict[str, Any], figures: dict[str, str] | None = None, **choic
     figure = chosen_figure(found, options)
     if figure.form == "clustered":  # R draws no tracks, so the groups stand side by side.
         figure = replace(figure, panels=group_column(figure))
-    return notes_on_figure(found.estimates, figure), tidy(draw(figure))
+    return figure.warnings, tidy(draw(figure))
 
 
 def _run(spec: str, **arguments: Any) -> Answer:

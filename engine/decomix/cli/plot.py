@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from decomix.cli.telling import notes_on_figure, tell
+from decomix.cli.telling import tell
 from decomix.errors import InputError
 from decomix.model.notes import warning
 from decomix.plotting.kinds import Kind
@@ -61,7 +61,7 @@ def plot(result: Path, output: Path, **choices: Any) -> None:
     click.echo(f"Wrote {output}.", err=True)
     height = size_of(drawing.fitted.svg)[1] / PIXELS_A_MM
     tall = warning("figure-tall", f"The figure is {height:.0f} mm tall, more than a page; choose fewer with --types.")
-    tell([*notes_on_figure(found.estimates, drawing.figure), *[tall] * (height > _PAGE_HEIGHT)], verbose=False)
+    tell([*drawing.figure.warnings, *[tall] * (height > _PAGE_HEIGHT)], verbose=False)
 
 
 @click.command()

@@ -11,7 +11,6 @@ from decomix.model.notes import Level, Note, by_level, warning
 if TYPE_CHECKING:
     from decomix.analysis.analyze import Analysis
     from decomix.experiments.folder.results import Results
-    from decomix.figures.findings import Figure
     from decomix.model.estimates import PlainEstimates
     from decomix.model.reference import Reference
 
@@ -34,21 +33,33 @@ def tell(notes: Iterable[Note], verbose: bool) -> None:
 
 def notes_on_estimates(result: "PlainEstimates") -> list[Note]:
     """Why any type or sample is null, and then the result's notes, which name the types without markers."""
+    import polars as pl
+
     from decomix.model.estimates import NO_ESTIMATE
 
     types = result.coverage.remove(measured=0).remove(reason=NO_ESTIMATE)
-    samples = result.diagnostics.remove(status="unsettled")
+    # A sample that only lacks withheld types is told of under those types.
+    samples = result.diagnostics.remove(status="unsettled").remove(pl.col("reason") != NO_ESTIMATE, status="partial")
     nulls: dict[str, Note] = {}
     for frame, column, code in ((types, "cell_type", "types-null"), (samples, "sample", "samples-null")):
         for reason, names in frame.drop_nulls("reason").group_by("reason", maintain_order=True).agg(column).iter_rows():
             nulls.setdefault(reason, warning(code, f"{listing(names)}: {reason}."))
-    return [*nulls.values(), *result.notes]
+    return [*nulls.values(), *_null_in_some(result), *result.notes]
 
 
-def notes_on_figure(result: "PlainEstimates", figure: "Figure") -> list[Note]:
-    """Only warnings: the guesses were told when the estimates were made."""
-    own = [note for note in figure.warnings if note.code != "samples-null"]
-    return [note for note in (*notes_on_estimates(result), *own) if note.level == "warning"]
+def _null_in_some(result: "PlainEstimates") -> list[Note]:
+    """The types and totals that were withheld in some samples, and not in all."""
+    estimated = (result.diagnostics["status"] != "failed").to_numpy()
+    throughout = set(result.coverage.drop_nulls("reason")["cell_type"])
+    notes = []
+    some = [each for each in result.withheld if each.name not in throughout and not each.samples[estimated].all()]
+    for reason in dict.fromkeys(each.reason for each in some):
+        alike = [each for each in some if each.reason == reason]
+        columns = {int(column) for each in alike for column in (each.samples & estimated).nonzero()[0]}
+        if columns:
+            samples = listing((result.samples[column] for column in sorted(columns)), 3)
+            notes.append(warning("samples-null", f"{listing(each.name for each in alike)} in {samples}: {reason}."))
+    return notes
 
 
 def notes_on_signature(signature: "Reference") -> list[Note]:
