@@ -53,9 +53,9 @@ class Executor:
         self._dependents: dict[str, list[int]] = {}
         self._users: Counter[str] = Counter()
 
-    def result(self, key: str) -> Any:
-        """A finished job's result; None if it has none."""
-        return self._results.get(key) if self.outcomes[key].status in ("done", "cached") else None
+    def result(self, key: str, keep: bool = True) -> Any:
+        """A finished job's result; None if it has none. `keep` holds it in memory for others, while there is room."""
+        return self._results.get(key, keep) if self.outcomes[key].status in ("done", "cached") else None
 
     def run(self) -> None:
         self._find_work()

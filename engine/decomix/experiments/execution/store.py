@@ -113,7 +113,7 @@ class ResultsCache:
         self._store.write(key, False, payload)
         self._remember(key, value, len(payload))
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, keep: bool = True) -> Any:
         with self._lock:
             if key in self._recent:
                 self._recent.move_to_end(key)
@@ -124,7 +124,8 @@ class ResultsCache:
         if entry is None:
             raise OSError("a stored result was removed or damaged during the run; run again to compute it anew")
         value = decode(entry[1])
-        self._remember(key, value, len(entry[1]))
+        if keep:
+            self._remember(key, value, len(entry[1]))
         return value
 
     def forget(self, key: str) -> None:

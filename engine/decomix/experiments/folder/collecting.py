@@ -1,7 +1,8 @@
 """The results of a plan's jobs, gathered into the run's tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, chain
 from typing import Any
 
@@ -38,8 +39,9 @@ class Collected:
     coverage: pl.DataFrame
     scores: pl.DataFrame
     leaderboard: pl.DataFrame
-    # By file name: the studies' tables, and the methods' further outputs.
-    tables: dict[str, pl.DataFrame]
+    # By file name: the studies' tables, and the methods' further outputs. Together those can be larger than all
+    # else, so each is fetched only to be written.
+    tables: dict[str, Callable[[], pl.DataFrame]]
     notes: dict[str, list[Note]]
     # The options, seed, tables and notes of each published result.
     provenance: list[dict[str, Any]]
@@ -48,22 +50,27 @@ class Collected:
 
 
 def collect(plan: Plan, executor: Executor) -> Collected:
-    findings: list[Findings] = [found for key in plan.findings if (found := executor.result(key))]
+    findings: list[Findings] = [found for key in plan.findings if (found := executor.result(key, keep=False))]
+    tables: dict[str, Callable[[], pl.DataFrame]] = {
+        f"{found.study}.{name}": table.clone
+        for found in findings
+        for name, table in (found.tables | found.files).items()
+    }
     results: dict[tuple[str, ...], Estimates] = {}
+    logs = {}
     for published in plan.published:
-        if result := executor.result(published.key):
-            results[published.dataset, *(published.entry or (result.signature, result.method))] = result
-    tables = {
-        f"{found.study}.{name}": table for found in findings for name, table in (found.tables | found.files).items()
-    }
+        if result := executor.result(published.key, keep=False):
+            labels = (published.dataset, *(published.entry or (result.signature, result.method)))
+            results[labels] = replace(result, tables={})
+            for name, table in result.further_tables.items():
+                if name == "log":
+                    logs[" ".join(["deconvolve", *labels])] = "\n".join(table["line"])
+                else:
+                    tables[".".join([*labels, name])] = partial(_further_table, executor, published.key, name)
     tables |= {
-        ".".join([*labels, name]): table
-        for labels, result in results.items()
-        for name, table in result.further_tables.items()
-        if name != "log"
-    }
-    tables |= {
-        f"{labels[0]}.annotations": each.annotations for labels, each in results.items() if each.annotations.width > 1
+        f"{labels[0]}.annotations": each.annotations.clone
+        for labels, each in results.items()
+        if each.annotations.width > 1
     }
     boards = [
         found.leaderboard.with_columns(study=pl.lit(found.study), measure=pl.lit(found.measure))
@@ -92,12 +99,13 @@ def collect(plan: Plan, executor: Executor) -> Collected:
             {**dict(zip(LABELS, labels, strict=True)), **each.provenance, **recorded_notes(each.notes)}
             for labels, each in results.items()
         ],
-        {
-            " ".join(["deconvolve", *labels]): "\n".join(result.tables["log"]["line"])
-            for labels, result in results.items()
-            if "log" in result.tables
-        },
+        logs,
     )
+
+
+def _further_table(executor: Executor, key: str, name: str) -> pl.DataFrame:
+    result: Estimates = executor.result(key, keep=False)
+    return result.further_tables[name]
 
 
 def _long(
@@ -150,8 +158,8 @@ def _notes(results: Mapping[tuple[str, ...], Estimates]) -> dict[str, list[Note]
     notes: dict[str, list[Note]] = {}
     for note, held in holders.items():
         axes = [dict.fromkeys(axis) for axis in zip(*held, strict=True)]
-        partial = [listing(axis) for axis, whole in zip(axes, every, strict=True) if set(axis) != whole]
-        notes.setdefault(" / ".join(partial) or listing(axes[0]), []).append(note)
+        some = [listing(axis) for axis, whole in zip(axes, every, strict=True) if set(axis) != whole]
+        notes.setdefault(" / ".join(some) or listing(axes[0]), []).append(note)
     return notes
 
 

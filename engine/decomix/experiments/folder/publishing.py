@@ -107,8 +107,8 @@ def _manifest(plan: Plan, collected: Collected) -> dict[str, Any]:
 def _write_tables(stage: Path, collected: Collected, frames: dict[str, pl.DataFrame]) -> None:
     write_table(collected.scores, stage / "scores.tsv")
     write_table(collected.coverage, stage / "coverage.tsv")
-    for stem, frame in zip(portable_names(collected.tables), collected.tables.values(), strict=True):
-        write_table(frame, stage / "tables" / f"{stem}.tsv")
+    for stem, fetch in zip(portable_names(collected.tables), collected.tables.values(), strict=True):
+        write_table(fetch(), stage / "tables" / f"{stem}.tsv")
     for name, frame in frames.items():
         _write_frame(frame, stage / FRAME_FILES[name])
 
