@@ -30,13 +30,16 @@ def test_planning_runs_no_code(tmp_path, monkeypatch):
         ({"function": "m.py:f"}, {}, {"m.py", "helper.py", "lab/deep.py"}),
         ({"function": "lab.deep:g", "files": ["data.txt"]}, {}, {"lab/deep.py", "data.txt"}),
         ({"command": [sys.executable, "{spec_dir}/m.py"]}, {}, {"m.py", "helper.py", "lab/deep.py"}),
+        ({"command": ["Rscript", "fit.R"]}, {}, {"fit.R", "lib/tools.R", "lib/more.r"}),
         ({"command": [sys.executable, "--weights=data.txt"]}, {}, {"data.txt"}),
         ({"command": [sys.executable, "{weights}"]}, {"weights": "data.txt"}, {"data.txt"}),
     ],
 )
 def test_the_fingerprint_follows_what_the_plugin_reads(tmp_path, keys, options, counted):
     files = {"m.py": "import helper\nf = 1", "helper.py": "from lab import deep", "lab/deep.py": "g = 1"}
-    files |= {"data.txt": "1", "unrelated.py": ""}
+    files |= {"data.txt": "1", "unrelated.py": "", "unrelated.R": ""}
+    files |= {"fit.R": 'source("lib/tools.R")', "lib/tools.R": "source(file.path(here, 'more.r'))"}
+    files |= {"lib/more.r": 'source("../fit.R"); source("absent.R")'}
     for name, text in files.items():
         write(tmp_path / "a" / name, text)
     first = packed(tmp_path / "a", options, **keys).fingerprint

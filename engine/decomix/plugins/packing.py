@@ -21,6 +21,7 @@ from decomix.plugins.model import PluginDataset, PluginError, PluginKeys, Plugin
 from decomix.registry import Registry
 
 _CODE = (".py", ".so", ".pyd")
+_R_SCRIPT = re.compile(r"""["']([^"'\n]+\.[Rr])["']""")
 Entry = TypeVar("Entry", bound=PluginKeys, covariant=True)
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -142,6 +143,20 @@ def _imported(file: Path) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
+def _with_sourced(script: Path, base: Path) -> set[Path]:
+    """An R script, and every other whose name it holds as a string, directly or not."""
+    found = {script}
+    waiting = [script]
+    while waiting:
+        file = waiting.pop()
+        names = _R_SCRIPT.findall(file.read_text("utf-8", errors="replace"))
+        named = (folder / os.path.expanduser(name) for name in names for folder in (base, file.parent))  # noqa: PTH111
+        new = {Path(os.path.normpath(each)) for each in named if _is_file(each)} - found
+        found |= new
+        waiting += new
+    return found
+
+
 @dataclass(frozen=True)
 class Plugin(Generic[Entry]):
     """All that a worker needs to run a plug-in."""
@@ -243,6 +258,8 @@ def pack(name: str, entry: PluginKeys, base: Path, options: Mapping[str, Any] | 
     files = {base / listed for listed in entry.files or ()} | set(files_named(words, base).values())
     for script in [file for file in files if command and file.suffix == ".py"]:
         files |= _with_local_imports({script}, script.parent)
+    for script in [file for file in files if file.suffix.lower() == ".r"]:
+        files |= _with_sourced(script, base)
     if location is not None:
         files |= _source_files(location)
     folder = _folder(location, base)
