@@ -14,10 +14,10 @@ program <- function() {
   found <- unname(Sys.which(path.expand(wanted)))
   if (!nzchar(found)) {
     fail(
-      "the program '", wanted, "' was not found. With Python 3.11 or later and Rust (https://rustup.rs), run this\n",
-      "in a terminal, in a clone of decomix:\n",
+      "the program '", wanted, "' was not found. If it is installed, give its path as below.\n",
+      "Otherwise, with Python 3.11 or later, run this in a terminal:\n",
       "  python3 -m venv ~/decomix-env\n",
-      "  ~/decomix-env/bin/pip install .\n",
+      "  ~/decomix-env/bin/pip install 'FILE.whl[anndata]'   # or, with Rust, '.[anndata]' in a clone\n",
       "Then put ~/decomix-env/bin on the PATH, or say in R:\n",
       "  options(decomix.program = \"~/decomix-env/bin/decomix\")\n",
       "On Windows, bin is called Scripts.",

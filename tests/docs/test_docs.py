@@ -140,7 +140,7 @@ def test_the_examples_in_r_run(tmp_path):
     blocks = BLOCK.findall((ROOT / "docs/how-to/r.md").read_text("utf-8"))
     (tmp_path / "page.R").write_text("\n".join(text for language, _, text in blocks if language == "r"))
     variables = os.environ | {"PATH": PATH, "R_LIBS": str(tmp_path)}
-    for words in ["R", "CMD", "INSTALL", "-l", ".", ROOT / "r"], ["Rscript", "page.R"]:
+    for words in ["sh", "-c", 'R CMD INSTALL -l . "$(decomix r-package)"'], ["Rscript", "page.R"]:
         done = subprocess.run(words, cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
     fractions = pl.read_csv(tmp_path / "fractions.csv", null_values="NA")

@@ -29,6 +29,7 @@ _MODULES = {
     "panels": "plot",
     "plan": "specs",
     "plot": "plot",
+    "r-package": "r_package",
     "run": "specs",
     "schema": "specs",
     "signature": "signature",
@@ -60,7 +61,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name)
+        module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
