@@ -314,7 +314,7 @@ def _by_group(survival: Survival, grouping: Variable) -> Figure:
         f"by-{grouping.name}",
         "survival",
         f"Kaplan-Meier curves by {grouping.name}",
-        "Without covariates, and without patients who are in several groups. Ticks mark censoring.",
+        "Kaplan-Meier curves, without covariates or patients who are in several groups. Ticks mark censoring.",
         data.drop_nulls().with_columns(evidence=pl.lit(evidence)),
         time.name,
         "event seen",

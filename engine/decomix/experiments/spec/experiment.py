@@ -75,7 +75,7 @@ class Experiment(Part):
     """Datasets, signatures and methods, and the studies to run over them."""
 
     version: Literal[1, 2] = VERSION
-    """The format of the spec. Write it: a file or a mapping without it is read as version 1."""
+    """The format. A file or a mapping without it is version 1; the default is for `Experiment` in Python."""
     name: Name = "experiment"
     """The report's title."""
     seed: int = Field(default=0, ge=0, lt=2**63)
