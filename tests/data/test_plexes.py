@@ -240,6 +240,12 @@ def test_plexes_that_nothing_names_are_asked_about_unless_they_agree(shape, colu
     assert "plex" not in agreeing.sample_sheet
 
 
+def test_sorted_fractions_that_differ_are_not_taken_for_plexes():
+    kinds = dict(zip(PLEXES, ["T cells", "B cells", "monocytes"], strict=True))
+    described = sheet("t{0}{1}", 8, fraction=lambda plex, _: kinds[plex])
+    assert load_table(renamed(gaps=False)[0], assay="protein", sample_sheet=described).bridging is None
+
+
 def test_without_a_pool_the_means_serve_unless_the_plexes_follow_the_groups():
     logs, truth = made()
     report = maxquant(logs, without=[9, 10])

@@ -19,6 +19,7 @@ _STANDING_OUT = 0.4
 # Pools of the same samples differ by their noise, which is under this in log2.
 _NOISE_OF_POOLS = 0.35
 _MOST_SAMPLES = 500
+_SERIAL = r"[0-9]|(^|[\W_])([a-z]|[IVX]+)$|[A-Z]$"
 
 
 def unstated_plexes(table: Table) -> str | None:
@@ -39,7 +40,7 @@ def unstated_plexes(table: Table) -> str | None:
         even = plexes.evenly_loaded(logs, members)
         if _gaps_follow(gaps, members):
             return None if plexes.look_bridged(even, members, [np.empty(0, np.intp)]) else name
-        if _stand_out(even, members):
+        if _are_serial(table.sample_sheet[name]) and _stand_out(even, members):
             suspects.append(name)
             signs.append(f"its proteins differ between the values of the column {name!r}")
     members = _sets_with_the_same_gaps(gaps[:, :_MOST_SAMPLES])
@@ -68,6 +69,12 @@ def _runs(sheet: pl.DataFrame) -> Iterator[tuple[str, list[Indices]]]:
         members = [np.array(own, np.intp) for own in rows["index"]]
         if len(members) > 1 and max(map(len, members)) in _CHANNELS:
             yield name, members
+
+
+def _are_serial(labels: pl.Series) -> bool:
+    """Plexes are numbered or lettered. An `experiment` or a `fraction` with words for values is biology."""
+    stems = labels.cast(pl.String).drop_nulls().unique().str.replace_all(_SERIAL, "").str.to_lowercase()
+    return bool(2 * stems.unique_counts().to_numpy().max() > len(stems))
 
 
 def _sets_with_the_same_gaps(gaps: Flags) -> list[Indices]:
