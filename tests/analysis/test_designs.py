@@ -229,8 +229,9 @@ def test_normal_tissue_does_not_count_as_its_patients_tumour(told_by):
             analysis(tumours, *columns).table["p"].to_list()
         )
     assert "normals-left-out" in codes(decomix.compare_groups(both, "stage").design)
+    column = {"barcode": "tissue", "ending": "sample"}.get(told_by, told_by)
+    assert len(decomix.compare_groups(both, "stage", ignore=column).design.samples) == 42
     if told_by != "ending":
-        column = "tissue" if told_by == "barcode" else told_by
         assert len(decomix.compare_groups(both, column).design.samples) == 42
         assert len(decomix.compare_groups(both, "stage", adjust=column).design.samples) == 42
 
@@ -257,6 +258,25 @@ def test_curves_by_group_count_no_patient_twice_and_none_in_two_groups():
         (curves,) = (figure.data for name, figure in found.figures.items() if name.endswith("by-site"))
         assert len(curves) == (16 if tested else 40)
         assert ("not tested" not in curves["evidence"][0]) == tested
+
+
+@pytest.mark.parametrize(
+    ("endings", "sheet", "options", "used"),
+    [
+        (("_N", "_HFD"), {}, {}, 24),
+        (("", ""), {"treated": ["T", "N"] * 12}, {}, 24),
+        (("", ""), {"family history": ["cancer", "N"] * 12}, {}, 24),
+        (("", ""), {"Type": ["T", "N"] * 12}, {}, 12),
+        (("", ""), {"Sample Type": ["Tumor", "Normal", "Xenograft"] * 8}, {}, 16),
+        (("", ""), {"tissue": ["T"] * 18 + ["N"] * 6, "sex": ["M"] * 12 + ["F"] * 12}, {"adjust": "sex"}, 18),
+        (("_T", "_N"), {"grown": [1, 0] * 12}, {"adjust": "grown", "continuous": "grown"}, 24),
+    ],
+)
+def test_only_normal_tissue_that_nothing_sets_apart_is_left_out(endings, sheet, options, used):
+    made = estimates_of(fractions(24), stage=["early"] * 6 + ["late"] * 12 + ["early"] * 6, **sheet)
+    names = [f"m{number}{endings[number % 2]}" for number in range(24)]
+    made = replace(made, samples=tuple(names), annotations=made.annotations.with_columns(sample=pl.Series(names)))
+    assert len(decomix.compare_groups(made, "stage", **options).design.samples) == used
 
 
 def test_clustered_hazards_survive_censoring_before_the_first_event():

@@ -12,7 +12,7 @@ from decomix.inference.annotations import batch_columns
 from decomix.model.vocabulary import Floats, Indices
 
 
-def _ignored(estimates: Estimates, options: SheetOptions) -> set[str]:
+def ignored_columns(estimates: Estimates, options: SheetOptions) -> set[str]:
     return {sheet_of(estimates).written(name).name for name in options.ignore}
 
 
@@ -21,7 +21,7 @@ def patients_of(estimates: Estimates, options: SheetOptions, tested: Collection[
     if options.patient:
         return categories(estimates, options.patient)
     found = patients(estimates)
-    if found is None or found.name in {*tested, *_ignored(estimates, options)}:
+    if found is None or found.name in {*tested, *ignored_columns(estimates, options)}:
         return None
     return replace(found, notes=())
 
@@ -39,7 +39,7 @@ def batches_of(estimates: Estimates, options: SheetOptions, samples: Indices, us
 
     Columns that part the samples alike are one batch, so to ignore one is to ignore all.
     """
-    ignored = _ignored(estimates, options)
+    ignored = ignored_columns(estimates, options)
     found: list[Variable] = []
     for name in sorted(batch_columns(estimates.annotations), key=lambda name: name not in ignored):
         if name in used or not sheet_of(estimates).text(name).count():

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from decomix.analysis.blocks import averaged, batches_of, patient_codes, patients_of
+from decomix.analysis.blocks import averaged, batches_of, ignored_columns, patient_codes, patients_of
 from decomix.analysis.formula import Formula, parse
 from decomix.analysis.linear import LinearFit, Model
 from decomix.analysis.options import DesignOptions, GroupOptions
@@ -275,7 +275,7 @@ def _design(
     adjusted = [each for each in adjusted if not (patients and each.name == patients.name)]
     variables = list({each.name: each for each in (*tested, *in_formula.values(), *adjusted)}.values())
     samples, notes = _complete_samples(estimates, [*variables, *([patients] if patients and options.paired_by else [])])
-    samples, on_normals = _without_stray_normals(estimates, samples, variables)
+    samples, on_normals = _without_stray_normals(estimates, options, samples, variables)
     notes += on_normals
     cells = np.unique([each.values[samples] for each in tested], axis=1, return_inverse=True)[1].ravel()
     codes = patient_codes(patients, samples)
@@ -376,20 +376,24 @@ def _complete_samples(estimates: Estimates, variables: Sequence[Variable]) -> tu
 
 
 def _without_stray_normals(
-    estimates: Estimates, samples: Indices, variables: Sequence[Variable]
+    estimates: Estimates, options: DesignOptions, samples: Indices, variables: Sequence[Variable]
 ) -> tuple[Indices, list[Note]]:
     """Normal tissue has its patient's stage and survival, and counts as a tumour unless a group sets it apart."""
-    normal = np.array(surely_normal(estimates.annotations))[samples]
-    if not normal.any() or (~normal).sum() < 3:
+    told = surely_normal(estimates.annotations)
+    normal = told.to_numpy()[samples]
+    if not normal.any() or (~normal).sum() < 3 or told.name in ignored_columns(estimates, options):
         return samples, []
-    groups = [np.zeros(len(samples)), *(each.values[samples] for each in variables if each.levels)]
-    cells = np.unique(groups, axis=1, return_inverse=True)[1].ravel()
-    if not (stray := normal & np.isin(cells, cells[~normal])).any():
+    stray = normal.copy()
+    for each in variables:
+        values = each.values[samples]
+        if each.levels or len(np.unique(values)) == 2:
+            stray &= np.isin(values, values[~normal])
+    if not stray.any():
         return samples, []
     names = listing((estimates.samples[index] for index in samples[stray]), 3)
     said = (
         f"Left out {counted(stray.sum(), 'normal sample')} that would have counted as tumours: {names}. "
-        "To keep them, `adjust` for the column of tissues."
+        f"To keep them, `adjust` for the tissue, or `ignore` the column {told.name!r}."
     )
     return samples[~stray], [warning("normals-left-out", said)]
 

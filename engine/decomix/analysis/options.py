@@ -39,7 +39,7 @@ class SheetOptions(BaseOptions):
     )
     adjust: Columns = Field(default_factory=list, description="Annotations to allow for.")
     ignore: Columns = Field(
-        default_factory=list, description="Annotations of patients, batches or plexes that are not to be allowed for."
+        default_factory=list, description="Annotations of patients, batches, plexes or tissues not to be allowed for."
     )
     categorical: Columns = Field(default_factory=list, description="Annotations whose numbers name groups.")
     continuous: Columns = Field(default_factory=list, description="Annotations whose numbers are measurements.")

@@ -1,9 +1,9 @@
 """Which samples are tumours and which are normal. Where that is not clear, the user is asked."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
 import polars as pl
 
 from decomix.errors import InputError
@@ -17,6 +17,7 @@ _TUMOUR = re.compile(rf"t|{_GROWTH}|metasta(sis|ses|tic)|primary|recurrent")
 _NORMAL = re.compile(rf"n|nat|normals?|healthy|adj(acent)?|(non|para|peri)({_GROWTH})")
 _NEUTRAL = {"tissue", "solid", "sample", "matched", "paired", "to", "the", "blood", "derived", "additional", "new"}
 _TITLES = re.compile(r"tissue(type)?|sampletype|.*tumou?r(or)?normal")
+_OF_KINDS = re.compile(r"(sample|specimen|tissue)?(type|group|class|condition|status|origin|source)|t(or)?n|nt")
 _MOST_LABELS = 6
 _REMEDY = "give a `sample_sheet` whose column `tissue` says tumor or normal for each sample"
 
@@ -35,7 +36,7 @@ def is_normal(table: Table) -> list[bool | None]:
     if all(codes) and (stated is None or all(code and code.tissue for code in codes)):
         return [None if code.tissue == "control" else code.tissue == "normal" for code in codes if code]
     if stated is None:
-        return [*_by_ending(table)]
+        return [*_by_ending(table.source, table.samples)]
     verdicts: list[bool | None] = []
     for sample, label in zip(table.samples, stated, strict=True):
         if (verdict := _by_label(label or "")) is None:
@@ -45,22 +46,42 @@ def is_normal(table: Table) -> list[bool | None]:
     return verdicts
 
 
-def surely_normal(sheet: pl.DataFrame) -> list[bool]:
-    """The normal samples beside tumours, where nobody asked for them: what is not clear is not taken for normal."""
-    samples = tuple(sheet["sample"])
-    # `N` beside `H` is no tissue.
-    lettered = any(re.search(r"[._-][B-MO-SU-Z]$", name) for name in samples if not barcode(name))
-    verdicts: list[bool | None] = []
-    with suppress(InputError):
-        verdicts = is_normal(Table("", pl.Series(), samples, np.empty((0, len(samples))), annotations=sheet))
-    if any(verdicts) and not lettered:
-        return list(map(bool, verdicts))
-    for column in sheet.drop("sample").select(pl.all().cast(pl.String)):
+def surely_normal(sheet: pl.DataFrame) -> pl.Series:
+    """The normal samples beside tumours, under the title of the column that tells.
+
+    Nobody asked for them, so what is not clear is not taken for normal.
+    """
+    columns = sheet.drop("sample").cast(pl.String).get_columns()
+    for column in columns:
+        if _TITLES.fullmatch(key(field_name(column.name))) and {True, False} <= set(verdicts := _by_labels(column)):
+            return pl.Series(column.name, verdicts).fill_null(False)
+    names = sheet["sample"].to_list()
+    if all(codes := [barcode(name) for name in names]) and any(code and code.tissue for code in codes):
+        return pl.Series("tissue", [code is not None and code.tissue == "normal" for code in codes])
+    if any(by_name := _beside_tumours(names)):
+        return pl.Series("sample", by_name)
+    for column in columns:
         labels = column.drop_nulls().unique()
-        by_label = {label: _by_label(label) for label in labels[: _MOST_LABELS + 1]}
-        if len(labels) <= _MOST_LABELS and set(by_label.values()) == {True, False}:
-            return [bool(by_label.get(label)) for label in column]
-    return [False] * len(samples)
+        # Under most titles, `N` is "no".
+        worded = _OF_KINDS.fullmatch(key(column.name)) or "n" not in map(key, labels[: _MOST_LABELS + 1])
+        if len(labels) <= _MOST_LABELS and worded and set(_by_labels(labels)) == {True, False}:
+            return pl.Series(column.name, _by_labels(column)).fill_null(False)
+    return pl.Series("sample", [False] * len(names))
+
+
+def _beside_tumours(names: list[str]) -> list[bool]:
+    """By their endings, where other names show what those mean: `N` beside `H` or `HFD` is no tissue."""
+    endings = {found[1] for name in names if (found := re.search(r"[._-]([A-Z])$", name))}
+    partnered = "T" in endings or not {name[:-2] for name in names}.isdisjoint(names)
+    if partnered and endings <= {"T", "N", "A"}:
+        with suppress(InputError):
+            return _by_ending("", names)
+    return []
+
+
+def _by_labels(column: pl.Series) -> list[bool | None]:
+    verdicts = {label: _by_label(label or "") for label in column.unique()}
+    return [verdicts[label] for label in column]
 
 
 def _words(text: str) -> list[str]:
@@ -76,16 +97,14 @@ def _by_label(label: str) -> bool | None:
     return None if not words or mixed or len(normal) + len(tumour) < len(words) else bool(normal)
 
 
-def _by_ending(table: Table) -> list[bool]:
+def _by_ending(source: str, samples: Sequence[str]) -> list[bool]:
     """`.N` marks a normal. So does `.A`, but only beside its tumour: in a series with B it is a replicate."""
-    parts = [re.fullmatch(r"(.*?)(?:[._-]([A-Z]))?", name, re.DOTALL) for name in table.samples]
+    parts = [re.fullmatch(r"(.*?)(?:[._-]([A-Z]))?", name, re.DOTALL) for name in samples]
     stems, endings = zip(*(part.groups() for part in parts if part), strict=True)
     replicates = "B" in endings
-    beside_tumours = "T" in endings or not {s for s, e in zip(stems, endings, strict=True) if e}.isdisjoint(
-        table.samples
-    )
+    beside_tumours = "T" in endings or not {s for s, e in zip(stems, endings, strict=True) if e}.isdisjoint(samples)
     verdicts = []
-    for name, stem, ending in zip(table.samples, stems, endings, strict=True):
+    for name, stem, ending in zip(samples, stems, endings, strict=True):
         normal = ending in ("N", "A") and not (replicates and (ending == "A" or "M" in endings))
         hinted = any(_NORMAL.fullmatch(word) for word in _words(stem) if word != "n") or re.search(
             r"^N[\d._-]|\dN$|[._-]N\d", stem
@@ -93,6 +112,6 @@ def _by_ending(table: Table) -> list[bool]:
         if (code := barcode(name)) is not None:
             normal = code.tissue == "normal"
         elif (normal and ending == "A" and not beside_tumours) or (hinted and not normal):
-            raise InputError(f"{table.source}: its name does not show whether {name!r} is a tumor or normal; {_REMEDY}")
+            raise InputError(f"{source}: its name does not show whether {name!r} is a tumor or normal; {_REMEDY}")
         verdicts.append(normal)
     return verdicts
