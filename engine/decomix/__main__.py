@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from decomix.cli import main
+from decomix.registry import Registry
 
 # These may run a user's own code, whose open files only Python's usual end would close.
 _WITH_PLUGINS = {"run", "check", "call"}
@@ -18,7 +19,7 @@ def program() -> None:
     @atexit.register
     def leave() -> None:
         """Python would go on to take each library apart, which is a fifth of a short run."""
-        if succeeded and _WITH_PLUGINS.isdisjoint(sys.argv[1:2]):
+        if succeeded and _WITH_PLUGINS.isdisjoint(sys.argv[1:2]) and not Registry.has_loaded_plugin:
             with suppress(OSError, ValueError, AttributeError):
                 sys.stdout.flush()
                 sys.stderr.flush()

@@ -5,7 +5,7 @@ import pkgutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from decomix.errors import InputError, unknown_name
 
@@ -22,6 +22,9 @@ class Registry(Generic[Entry]):
 
     Other packages add to it through the entry-point `group`. Theirs is imported only when it is asked for by name.
     """
+
+    # Whether any registry has imported another package's entry.
+    has_loaded_plugin: ClassVar[bool] = False
 
     def __init__(self, what: str, package: str, group: str | None = None, modules: Sequence[str] = ()) -> None:
         self.what = what
@@ -54,6 +57,7 @@ class Registry(Generic[Entry]):
 
     def _load(self, name: str) -> Entry:
         point = self._offered[name]
+        Registry.has_loaded_plugin = True
         try:
             entry: Entry = point.load().declared
         except Exception as error:

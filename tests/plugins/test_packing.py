@@ -1,11 +1,13 @@
 import importlib
 import shutil
+import subprocess
 import sys
 
 import pytest
 import yaml
 from pydantic import ValidationError
 
+import decomix
 from decomix.errors import InputError
 from decomix.methods.base import METHODS, Method
 from decomix.plugins.model import PluginDataset, PluginMethod
@@ -124,3 +126,18 @@ def test_an_entry_point_is_listed_and_hashed_but_imported_only_when_used(tmp_pat
 def test_a_method_defined_in_this_process_is_never_taken_for_an_earlier_one():
     assert registered_fingerprint(METHODS, "nnls") is None
     assert registered_fingerprint(METHODS, "from_a_notebook") != registered_fingerprint(METHODS, "from_a_notebook")
+
+
+def test_the_program_closes_the_files_of_an_installed_method(tmp_path):
+    source = (
+        "import decomix\nlog = open('log.txt', 'w')\n"
+        "@decomix.method('offered', needs=decomix.Needs(), returns='score')\n"
+        "def f(p, o):\n    log.write('fitted')\n    return decomix.Fit(p.signature.T @ p.y)\n"
+    )
+    write(tmp_path / "offering/__init__.py", source)
+    write(tmp_path / "offering-1.dist-info/METADATA", "Name: offering\nVersion: 1")
+    write(tmp_path / "offering-1.dist-info/entry_points.txt", "[decomix.methods]\noffered = offering:f")
+    decomix.simulate_mixtures("immune-rna", samples=3).table.to_frame().write_csv(tmp_path / "t.csv")
+    command = "-m decomix deconvolve t.csv --method offered --signature immune-rna --scale linear -o cells.tsv"
+    subprocess.run([sys.executable, *command.split()], cwd=tmp_path, check=True)
+    assert (tmp_path / "log.txt").read_text() == "fitted"
