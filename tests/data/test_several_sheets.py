@@ -55,6 +55,28 @@ def test_numbered_patients_are_not_taken_for_numbered_samples():
         assert annotations(["1", "2", "3"], sheets)[0]["age"].to_list() == ["43", "41", "42"]
 
 
+def test_numbered_batches_are_not_taken_for_numbered_patients():
+    samples = pl.DataFrame({"sample": ["a", "b", "c"], "batch_id": [1, 1, 2], "patient_id": [2, 3, 9]})
+    patients = pl.DataFrame({"id": [1, 2, 3], "age": ["41", "42", "43"]})
+    for sheets in permutations([samples, patients]):
+        assert annotations(["a", "b", "c"], sheets)[0]["age"].to_list() == ["42", "43", None]
+
+
+def test_a_leading_column_of_any_title_links_to_its_namesake():
+    samples = pl.DataFrame({"sample": ["a", "b", "c"], "MRN": ["x", "x", "y"]})
+    patients = pl.DataFrame({"MRN": ["y", "x"], "age": ["41", "42"]})
+    for sheets in permutations([samples, patients]):
+        assert annotations(["a", "b", "c"], sheets)[0]["age"].to_list() == ["42", "42", "41"]
+
+
+@pytest.mark.parametrize(("names", "warned"), [("abc", False), ("abcd", True)])
+def test_sheets_of_different_samples_warn_only_if_one_is_left_out(names, warned):
+    sheets = [pl.DataFrame({"sample": list(own), "arm": list(own)}) for own in ("ab", "c")]
+    found, notes = annotations(list(names), sheets)
+    assert found["arm"].to_list()[:3] == ["a", "b", "c"]
+    assert any(note.level == "warning" for note in notes) == warned
+
+
 def test_a_shared_column_holds_what_the_sheets_agree_on():
     first = pl.DataFrame({"sample": ["a", "b", "c"], "age": ["50", "60", None], "site": ["Lung", "Lung", "Lung"]})
     second = pl.DataFrame({"sample": ["a", "b", "c"], "age": ["50.0", "61", "70"], "site": ["lung", "lung", "lung"]})

@@ -48,7 +48,10 @@ def _unmatched(matches: list[Match], samples: set[str]) -> list[Note]:
     """Sheets that lack the same samples share a note."""
     sources: dict[Note, list[str]] = {}
     for match in matches:
-        if lacking := [name for name in match.lacking if name in samples]:
+        # Sheets with the same columns may each describe some of the samples.
+        alike = (each.lacking for each in matches if set(each.annotations.columns) >= set(match.annotations.columns))
+        undescribed = samples.intersection(*alike)
+        if lacking := [name for name in match.lacking if name in undescribed]:
             said = f"{counted(len(lacking), 'sample')} of the table stayed unmatched: {listing(lacking, 3)}."
             sources.setdefault(warning("samples-unmatched", said), []).append(match.source)
         if unused := match.unused:
