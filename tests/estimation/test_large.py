@@ -118,12 +118,41 @@ def test_the_wrong_assay_is_refused(tmp_path, monkeypatch):
     assert "contradicts the assay" in refusal
 
 
-@pytest.mark.parametrize("kind", ["blood", "a row of tallies"])
+@pytest.mark.parametrize("kind", ["blood", "a control probe"])
 def test_other_tables_are_read_with_all_their_genes(tmp_path, monkeypatch, kind):
     genes, values = cohort("immune-rna" if kind == "blood" else "tumour")
-    if kind == "a row of tallies":
-        genes[len(genes) - 20] = "__no_feature"
+    if kind == "a control probe":
+        genes[len(genes) - 20] = "POS_A"
     assert both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch)[1][0] >= len(genes) - 10
+
+
+@pytest.mark.parametrize("method", ["logmix", "ssgsea"])
+@pytest.mark.parametrize("layout", ["as pandas saves it", "with descriptions", "with rows that are no genes"])
+def test_other_layouts_are_read_in_parts_too(tmp_path, monkeypatch, method, layout):
+    genes, values = cohort()
+    if layout == "with rows that are no genes":
+        genes[0], genes[700], genes[len(genes) - 20] = "N_unmapped", None, "__no_feature"
+        values[[0, 700, -20]] = 1e9
+    frame = pl.read_parquet(path := saved(tmp_path / "a.parquet", genes, values))
+    if layout == "as pandas saves it":
+        frame = frame.select(pl.exclude("gene"), __index_level_0__="gene")
+    elif layout == "with descriptions":
+        frame = frame.select(
+            pl.col("gene").alias("gene_id"),
+            pl.lit("coding").alias("type"),
+            pl.lit(10**9).alias("Length"),
+            pl.exclude("gene"),
+        )
+    frame.write_parquet(path)
+    assert both_ways(path, monkeypatch, method=method, signature="tumour")[1][1] < SAMPLES
+
+
+def test_a_gene_that_the_kept_samples_lack_is_not_measured(tmp_path, monkeypatch):
+    genes, values = cohort()
+    values[5:200:3, :60] = np.nan
+    sheet = pl.DataFrame({"sample": [f"s{number:02}" for number in range(SAMPLES)], "arm": ["a"] * 60 + ["b"] * 20})
+    options = {"method": "nnls", "signature": "tumour", "sample_sheet": sheet, "keep": {"arm": "a"}}
+    assert both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch, **options)[1][1] < 60
 
 
 @pytest.mark.parametrize("kind", ["scaled rows", "natural logarithms"])

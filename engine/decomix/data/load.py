@@ -89,14 +89,14 @@ def load_some_genes(
         return None
 
     def named(rows: Table) -> Table:
-        return _named(_with_rows(without_controls(rows)[0], options), options)
+        return _named(_with_rows(rows, options), options)
 
     # Only the whole table can say for certain what is wrong with it.
     with suppress(InputError), step("Reading the table"):
         if read := read_large(path, options, named, choose):
-            table, file = read
+            table, file, held = read
             table = infer(table, options, summary=file.summary)
-            file = file.understood(table)
+            file = file.understood(table, held)
             table = _arranged(collapse(table, in_place=True), options)
             # Bridging looks at every protein.
             return None if table.assay != "rna" and PLEX in table.sample_sheet else (table, file)

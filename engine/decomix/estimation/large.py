@@ -96,9 +96,8 @@ def large_table(path: Path, request: Request, given: Input, method: Method) -> L
         request.reference is not None or signature_for(Dataset((outline,)), method.default_signature, False) == TUMOUR
     ):
         return LargeTable(replace(outline, observed=~np.isnan(np.fmax.reduce(outline.values, axis=1))), file, True)
-    # The file knows its samples by their own names, and which genes any of them has.
-    chosen = len(outline.samples) < len(file.samples)
-    return None if given.rename_by or given.group_by or (chosen and file.has_gaps) else LargeTable(outline, file, False)
+    # The file knows its samples by their own names.
+    return None if given.rename_by or given.group_by else LargeTable(outline, file.among(outline), False)
 
 
 @dataclass
