@@ -122,7 +122,9 @@ send_sheet <- function(sheet, folder, samples = NULL) {
 
 # One sheet, or several as a list or as a vector of paths.
 send_sheets <- function(sheets, folder) {
-  several <- is.null(dim(sheets)) && ((is.list(sheets) && is.null(names(sheets))) || (is.character(sheets) && length(sheets) > 1))
+  # A named list of vectors is the columns of one sheet.
+  listed <- is.list(sheets) && (is.null(names(sheets)) || any(vapply(sheets, is.data.frame, NA)))
+  several <- is.null(dim(sheets)) && (listed || (is.character(sheets) && length(sheets) > 1))
   if (several) unname(lapply(sheets, send_sheet, folder)) else send_sheet(sheets, folder)
 }
 

@@ -72,3 +72,12 @@ test_that("ranks reach only the methods that take them", {
   expect_equal(quietly(deconvolve(ranks, "ssgsea", profiles, scale = "rank"))$kind, "score")
   expect_error(deconvolve(ranks, "nnls", profiles, scale = "rank"), "holds ranks", class = "decomix_input_error")
 })
+
+test_that("several sample sheets are joined, whether or not their list has names", {
+  needs()
+  own <- data.frame(sample = colnames(bulk), patient = rep(c("a", "b"), 12))
+  patients <- data.frame(patient = c("b", "a"), site = c("lung", "skin"))
+  for (sheets in list(list(own, patients), list(samples = own, patients = patients))) {
+    expect_equal(as.character(fit(bulk, sample_sheet = sheets)$annotations$site), rep(c("skin", "lung"), 12))
+  }
+})
