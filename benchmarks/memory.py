@@ -13,7 +13,7 @@ ONE_BY_ONE = {
     "logmix": (),
     "cibersort": ("--signature", "LM22"),
     "dwls": (),
-    "epic": (),
+    "epic": ("--signature", "PBMC"),
     "estimate": (),
     "instaprism": (),
     "mcpcounter": (),
