@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
@@ -103,6 +103,30 @@ def test_cox_models(random, digits, strata, covariates, clustered):
     assert (effect, error) == pytest.approx((fit.params[-1], expected), abs=1e-7)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_type_that_few_samples_have_gets_its_hazard_ratio(seed):
+    random = np.random.default_rng(seed)
+    values = stats.zscore(np.where(np.arange(150) < 10, random.normal(3, 1, 150), 0))
+    times, happened = random.exponential(np.exp(-values)), np.ones(150)
+    model = PHReg(times, values[:, None], happened, ties="efron")
+    best = optimize.minimize_scalar(lambda effect: -model.loglike(np.array([effect])), bounds=(-5, 5)).x
+    found = Outcome(times, happened, np.zeros(150, int), None).cox(values, np.empty((150, 0)))
+    assert found[0] == pytest.approx(best, abs=1e-4)
+
+
+@given(RANDOM, DIGITS)
+def test_a_covariate_that_tells_nothing_changes_no_cox_model(random, digits):
+    times, happened = follow_up(random, digits)
+    times[:3], happened[:3] = -1, 0
+    plexes = np.arange(80) // 10
+    values = random.normal(size=80)
+    outcome = Outcome(times, happened, plexes, None)
+    expected = outcome.cox(values, np.empty((80, 0)))
+    for same_in_a_plex_or_left_early in (plexes % 2, times < 0):
+        assert outcome.cox(values, same_in_a_plex_or_left_early[:, None] * 1.0) == pytest.approx(expected, abs=1e-6)
+    assert np.isnan(outcome.cox(plexes * 1.0, values[:, None])).all()
+
+
 @given(RANDOM, DIGITS, st.integers(2, 4))
 def test_curves_and_their_test(random, digits, count):
     times, happened = follow_up(random, digits)
@@ -116,8 +140,12 @@ def test_curves_and_their_test(random, digits, count):
     assert ours["lower"].to_numpy()[alive] == close(theirs.surv_prob[alive] / spread)
 
 
-def test_a_group_that_left_before_any_event_has_no_log_rank_test():
-    assert np.isnan(log_rank_p(np.arange(6.0), np.array([0, 0, 1, 1, 0, 1.0]), np.array([0, 0, 1, 1, 1, 1.0])))
+@pytest.mark.parametrize("early", [0, 3])
+def test_a_group_that_left_before_any_event_does_not_count_in_a_log_rank_test(early):
+    times, happened = np.arange(6.0), np.array([0, 0, 1, 1, 0, 1.0])
+    assert np.isnan(log_rank_p(times, happened, np.array([early, early, 1, 1, 1, 1.0])))
+    groups = np.array([early, early, 1, 1, 2, 2.0])
+    assert log_rank_p(times, happened, groups) == close(survdiff(times[2:], happened[2:], groups[2:])[1])
 
 
 @given(RANDOM, st.integers(0, 2), st.integers(1, 2))

@@ -1,7 +1,4 @@
-"""Cox's model and the log-rank test.
-
-statsmodels has both, but takes longer to import than they take to run, and fits with a loop over the events.
-"""
+"""Cox's model and the log-rank test, as R's survival makes them."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +10,7 @@ from decomix.model.vocabulary import Floats, Indices
 
 # A log hazard ratio per SD beyond this is on its way to infinity.
 _UNBOUNDED = 8
-_MOST_STEPS = 20
+_MOST_STEPS = 30
 _SETTLED = 1e-5
 
 
@@ -32,17 +29,20 @@ class Outcome:
         known = order[~np.isnan(values[order])]
         if self.happened[known].sum() < 2:
             return failed
-        columns = np.column_stack([covariates, values])[known]
-        columns -= columns.mean(axis=0)
+        sets = _RiskSets.of(self.times[known], self.happened[known], self.strata[known])
+        spreads = covariates.std(axis=0)
+        columns = np.column_stack([covariates / np.where(spreads > 0, spreads, 1), values])[known]
+        # This changes no effect, and leaves nothing of a column that the strata explain.
+        for stratum in sets.strata:
+            columns[stratum] -= columns[stratum].mean(axis=0)
         independent = np.abs(np.diagonal(np.linalg.qr(columns, mode="r"))) > 1e-7
         if len(independent) < columns.shape[1] or not independent[-1]:
             return failed
-        sets = _RiskSets.of(self.times[known], self.happened[known], self.strata[known])
         with np.errstate(all="ignore"):
             try:
                 fit = _maximum(sets, columns[:, independent])
                 effect = float(fit.effects[-1])
-                covariance = np.linalg.inv(fit.information())[-1]
+                covariance = fit.covariance()[-1]
                 error = float(np.sqrt(covariance[-1]))
                 freedom = np.inf
                 if self.patients is not None:
@@ -99,8 +99,10 @@ class _Fit:
         self.columns = columns
         self.effects = effects
         logs = columns @ effects
-        self.risks: Floats = np.exp(logs - logs.max())
+        logs -= logs.max()
+        self.risks: Floats = np.exp(logs)
         self.totals = sets.sums(self.risks[:, None])[:, 0]
+        self.likelihood = float(logs[sets.events].sum() - np.log(self.totals).sum())
         self.means: Floats = sets.sums(self.risks[:, None] * columns) / self.totals[:, None]
         self.schoenfeld: Floats = columns[sets.events] - self.means
 
@@ -111,6 +113,11 @@ class _Fit:
     def information(self, weights: Floats | float = 1) -> Floats:
         columns = self.columns
         return np.asarray((columns.T * self._expected(weights)) @ columns - (self.means.T * weights) @ self.means)
+
+    def covariance(self) -> Floats:
+        """The ridge is for a covariate that tells nothing, such as a group that left before the first event."""
+        ridge = 1e-10 * np.eye(len(self.effects))
+        return np.asarray(np.linalg.inv(self.information() + ridge))
 
     def clustered_error(self, covariance: Floats, patients: Indices) -> float:
         """The sandwich estimate over patients, of the effect that has this row of the `covariance`.
@@ -135,24 +142,29 @@ class _Fit:
         ranks = ranks_of(times)[self.sets.events]
         ranks -= ranks.mean()
         crossed = self.information(ranks)[-1]
-        variance = self.information(ranks**2)[-1, -1] - crossed @ np.linalg.pinv(self.information()) @ crossed
+        variance = self.information(ranks**2)[-1, -1] - crossed @ self.covariance() @ crossed
         return float(chdtrc(1, (ranks @ self.schoenfeld[:, -1]) ** 2 / variance))
 
 
 def _maximum(sets: _RiskSets, columns: Floats) -> _Fit:
     """By Newton's method. A covariate's group without events never converges, and does no harm to the other terms."""
     fit = _Fit(sets, columns, np.zeros(columns.shape[1]))
-    ridge = 1e-10 * len(columns) * np.eye(columns.shape[1])
     for _ in range(_MOST_STEPS):
-        step = np.linalg.solve(fit.information() + ridge, fit.schoenfeld.sum(axis=0))
-        fit = _Fit(sets, columns, fit.effects + step)
-        if not np.abs(step).max() > _SETTLED:
-            break
+        step = fit.covariance() @ fit.schoenfeld.sum(axis=0)
+        # A few far values, as of a type that most samples lack, make a whole step overshoot.
+        while _SETTLED < np.abs(step).max() < np.inf:
+            tried = _Fit(sets, columns, fit.effects + step)
+            if fit.likelihood < tried.likelihood < np.inf:
+                fit = tried
+                break
+            step /= 2
+        else:
+            return _Fit(sets, columns, fit.effects + step)
     return fit
 
 
 def log_rank_p(times: Floats, happened: Floats, groups: Floats) -> float:
-    """Of a difference between the groups; NaN where their times at risk do not allow the test."""
+    """Of a difference between the groups; one that left before the first event does not count."""
     from scipy.special import chdtrc
 
     moments, events = np.unique(times[happened > 0], return_counts=True)
@@ -163,6 +175,7 @@ def log_rank_p(times: Floats, happened: Floats, groups: Floats) -> float:
     excess = members[1:] @ happened - shares @ events
     spread = shares * events * (everyone - events) / np.maximum(everyone - 1, 1)
     covariance = np.diag(spread.sum(axis=1)) - spread @ shares.T
-    if not len(excess) or np.linalg.matrix_rank(covariance) < len(excess):
-        return np.nan
-    return float(chdtrc(len(excess), excess @ np.linalg.solve(covariance, excess)))
+    variances, directions = np.linalg.eigh(covariance)
+    told = variances > 1e-9
+    statistic = ((excess @ directions)[told] ** 2 / variances[told]).sum()
+    return float(chdtrc(told.sum(), statistic)) if told.any() else np.nan
