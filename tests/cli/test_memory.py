@@ -34,6 +34,7 @@ def start(work, limited=True):
         ("bytearray(2**60)", False, "ran out of memory. Give it more"),
         ("bytearray(2**33)", True, "ran out of memory, of which it may use 4,096 MB"),
         # As Rust and OpenBLAS do.
+        ("os.kill(os.getpid(), 5)", True, "stopped (SIGTRAP), most likely for lack of memory"),
         ("os.abort()", True, "stopped (SIGABRT), most likely for lack of memory"),
         ("signal.raise_signal(signal.SIGINT)", True, "stopped (SIGINT), most likely for lack of memory"),
     ],

@@ -62,8 +62,8 @@ def continue_in_child() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
         return
-    # OpenBLAS interrupts its own process when it cannot start a thread.
-    signs = {signal.SIGABRT, signal.SIGSEGV, signal.SIGKILL, signal.SIGINT}
+    # OpenBLAS interrupts its own process when it cannot start a thread, and Vega's engine ends at a trap.
+    signs = {signal.SIGABRT, signal.SIGSEGV, signal.SIGKILL, signal.SIGINT, signal.SIGTRAP}
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         received = signal.sigwaitinfo(awaited)
         signs -= {received.si_signo}
