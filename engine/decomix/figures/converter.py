@@ -1,13 +1,14 @@
 """Calls of vl-convert. It holds Python's lock while it works, so only other processes let anything overlap with it."""
 
 import pickle
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from importlib.util import find_spec
 from pathlib import Path
 from queue import LifoQueue
+from subprocess import DEVNULL, PIPE, Popen
 from threading import Semaphore
 from typing import Any
 
@@ -20,12 +21,14 @@ MOST_PAINTERS = 3
 class _Process:
     """Not of multiprocessing, which would run the user's script again."""
 
-    def __init__(self, *arguments: str) -> None:
-        self._command = [sys.executable, "-P", str(Path(__file__).with_name("converter_process.py")), *arguments]
+    def __init__(self, libraries: Path, *arguments: str) -> None:
+        program = Path(__file__).with_name("converter_process.py")
+        # -S: whatever a site's start-up code prints would be taken for an answer.
+        self._command = [sys.executable, "-S", "-P", str(program), str(libraries), *arguments]
         self._child: Any = None
 
     def start(self) -> None:
-        self._child = self._child or subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._child = self._child or Popen(self._command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
 
     def call(self, *request: object) -> Any:
         self.start()
@@ -34,7 +37,10 @@ class _Process:
             self._child.stdin.flush()
             answer = pickle.load(self._child.stdout)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
-            raise ChildProcessError(f"the process that draws figures ended with status {self._child.wait()}") from error
+            raise ChildProcessError(
+                f"the process that draws figures ended with status {self._child.wait()}, most likely for lack of "
+                "memory. It reserves far more than it uses, so lift any limit such as `ulimit -v`"
+            ) from error
         if isinstance(answer, Exception):
             raise answer
         return answer
@@ -47,12 +53,12 @@ class _Process:
 
 
 class _Team:
-    def __init__(self, threads: int, ending: ExitStack) -> None:
+    def __init__(self, threads: int, libraries: Path, ending: ExitStack) -> None:
         self._working = Semaphore(threads)
         self._with_vega: LifoQueue[_Process] = LifoQueue()
         self._painters: LifoQueue[_Process] = LifoQueue()
-        vega = _Process("vega")
-        painters = [_Process() for _ in range(min(threads, MOST_PAINTERS))]
+        vega = _Process(libraries, "vega")
+        painters = [_Process(libraries) for _ in range(min(threads, MOST_PAINTERS))]
         for process in (vega, *painters):
             ending.callback(process.stop)
             (self._with_vega if process is vega else self._painters).put(process)
@@ -76,9 +82,18 @@ def converting_apart(wanted: bool = True) -> Iterator[None]:
     """Convert in other processes, unless there is only one thread. Vega takes most of a second to start, from now."""
     threads = current_context().threads
     with ExitStack() as ending:
-        if wanted and threads > 1 and not _team.get():
-            ending.callback(_team.reset, _team.set(_Team(threads, ending)))
+        if wanted and threads > 1 and not _team.get() and (libraries := _libraries_for_children()):
+            ending.callback(_team.reset, _team.set(_Team(threads, libraries, ending)))
         yield
+
+
+def _libraries_for_children() -> Path | None:
+    """The folder that holds vl-convert, if another process would draw what this one does."""
+    # Once it is imported here, it may have been given fonts. A frozen program has no Python to start.
+    if "vl_convert" in sys.modules or not sys.executable or hasattr(sys, "frozen"):
+        return None
+    found = find_spec("vl_convert")
+    return Path(found.origin).parents[1] if found and found.origin else None
 
 
 def convert(name: str, source: str, **options: Any) -> Any:

@@ -6,17 +6,18 @@ import signal
 import sys
 from contextlib import suppress
 
-import vl_convert
-
 _LEAST_CHART = {"data": {"values": [{}]}, "mark": {"type": "text", "text": "a"}}
 
 
-def serve(with_vega: bool) -> None:
+def serve(libraries: str, with_vega: bool) -> None:
     # Ctrl-C reaches the parent too, which then ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Whatever Vega prints must stay out of the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    sys.path.append(libraries)
+    import vl_convert
+
     if with_vega:
         vl_convert.vegalite_to_svg(_LEAST_CHART)
     while True:
@@ -32,4 +33,4 @@ def serve(with_vega: bool) -> None:
 if __name__ == "__main__":
     # Each means that the parent has gone.
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        serve(with_vega="vega" in sys.argv[1:])
+        serve(sys.argv[1], with_vega="vega" in sys.argv[2:])

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
@@ -47,12 +48,12 @@ def of_level(notes: Iterable[Note], level: Level) -> list[Note]:
 @cache
 def bundle() -> str:
     """The Vega libraries that make a page work offline. Bundling takes over a second, so the cache keeps them."""
-    import vl_convert
-
-    file = cache_folder() / "derived" / f"vega-{vl_convert.__version__}.js.gz"  # type: ignore[attr-defined]
+    file = cache_folder() / "derived" / f"vega-{version('vl-convert-python')}.js.gz"
     with suppress(OSError, EOFError, zlib.error):
         if kept := gzip.decompress(file.read_bytes()):
             return kept.decode()
+    import vl_convert
+
     made: str = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError), replacing(file) as scratch:  # A read-only cache is no error.
         scratch.write_bytes(gzip.compress(made.encode(), compresslevel=1))
