@@ -103,6 +103,16 @@ def test_the_limit_of_threads_holds_for_blas_and_for_the_report(tmp_path, monkey
     assert seen["blas"] <= {1}
 
 
+def test_a_killed_converter_does_not_cost_the_numbers(tmp_path, monkeypatch):
+    def die(*arguments, **options):
+        raise ChildProcessError("the process that draws figures ended")
+
+    monkeypatch.setattr(publishing, "write_report", die)
+    results = decomix.run(write_spec(tmp_path), tmp_path / "out")
+    assert results.estimates.height
+    assert "the process that draws figures ended" in results.jobs.filter(status="failed")["reason"].item()
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_table_that_cannot_be_written_stops_the_run(tmp_path, monkeypatch, threads):
     def refuse(*arguments):

@@ -144,8 +144,9 @@ def _write_page(
             manifest=manifest,
             formats=plan.spec.experiment.figures,
         )
-    except OSError:
-        raise
     except Exception as error:
+        # A folder that cannot be written would not take the numbers either.
+        if isinstance(error, OSError) and not isinstance(error, ChildProcessError):
+            raise
         return failure_reason(error)
     return None
