@@ -125,3 +125,9 @@ def test_help_loads_no_heavy_library():
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "deconvolve" in words
     assert not {"polars", "numpy", "pydantic", "altair"} & set(words)
+
+
+def test_a_missing_r_package_is_an_error_and_no_path(tmp_path, monkeypatch):
+    monkeypatch.setattr("decomix.cli.r_package._FOLDER", tmp_path)
+    run = CliRunner().invoke(main, ["r-package"])
+    assert (run.exit_code, run.stdout) == (2, "") and "install the folder `r`" in run.stderr
