@@ -21,13 +21,8 @@ PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
-# Just above a block that needs a published file. No other block may need one, or depend on such a block.
-DOWNLOADS = "<!-- needs downloads -->"
-
-
-def steps(page, downloads=True):
-    text = page.read_text("utf-8")
-    blocks = (m for m in BLOCK.finditer(text) if downloads or not text[: m.start()].rstrip().endswith(DOWNLOADS))
+def steps(page):
+    blocks = BLOCK.finditer(page.read_text("utf-8"))
     return [block.groups() for block in blocks if block[2] or block[1] in ("sh", "python")]
 
 
@@ -103,15 +98,6 @@ def write_atlas(folder):
 
 @pytest.mark.parametrize("page", list(filter(steps, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_run_offline(page, tmp_path, monkeypatch):
-    run_examples(page, False, tmp_path, monkeypatch)
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if steps(page) != steps(page, False)], ids=lambda p: p.stem)
-def test_the_examples_with_downloads_run(page, shared, tmp_path, monkeypatch):
-    run_examples(page, True, tmp_path, monkeypatch)
-
-
-def run_examples(page, downloads, tmp_path, monkeypatch):
     if "Rscript" in page.read_text("utf-8") and not shutil.which("Rscript"):
         pytest.skip("needs Rscript")
     write_stand_ins(tmp_path)
@@ -121,7 +107,7 @@ def run_examples(page, downloads, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", PATH)
     program = []
-    for language, title, text in steps(page, downloads):
+    for language, title, text in steps(page):
         if title:
             program.append(f"__import__('pathlib').Path({title!r}).write_text({text!r})")
         elif language == "sh":
