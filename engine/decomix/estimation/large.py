@@ -84,7 +84,9 @@ def large_table(path: Path, request: Request, given: Input, method: Method) -> L
     def rows(named: Table) -> Indices | None:
         if named.species != "human" or kind_of_id(named.genes):
             return None
-        wanted = find_reference(TUMOUR).gene_names if (genes := used()) is None else genes
+        if (genes := used()) is None and request.reference is not None:
+            return np.empty(0, np.intp)  # No signature is to be chosen, and the parts bring their own genes.
+        wanted = find_reference(TUMOUR).gene_names if genes is None else genes
         compared = spread_rows(named.names, COMPARED_GENES, without=wanted)
         return np.union1d(np.flatnonzero(positions(named.names, wanted) >= 0), compared)
 
