@@ -18,6 +18,7 @@ COHORTS = {
     "prostate": ("tcga_prostate/expression.tsv.gz", "rna", "linear"),
     "ovarian": ("jimenez2020_ovarian/expression.tsv.gz", "rna", "log2"),
     "kidney": ("zhang2023_kidney/protein.tsv.gz", "protein", "linear"),
+    "kidney and normal": ("cptac_kidney/protein.tsv.gz", "protein", "log2"),
     "breast": ("tcga_breast/protein.tsv.gz", "protein", "log2-ratio"),
     "endometrial": ("cptac_ucec/protein_log2ratio.tsv.gz", "protein", "log2-ratio"),
     "sorted": ("linsley2014_sorted/expression.tsv.gz", "rna", "linear"),
@@ -132,6 +133,12 @@ def small_group(random: Random) -> Draw:
     return two_arms(either(random), random, random.integers(3, 11), random.integers(30, 50))
 
 
+def two_tissues(random: Random) -> Draw:
+    columns = random.permutation(len(table_of("kidney and normal").samples))[:24]
+    # A change gives the samples new names, which tell neither tissue nor patient.
+    return Draw("kidney and normal", columns, {"arm": np.repeat(["a", "b", "c"], 8)}, np.copy)
+
+
 def noise(random: Random) -> Draw:
     spread = np.repeat([0.7, 0], [8, 40])
     draw = two_arms(either(random), random, 8, 40)
@@ -172,6 +179,7 @@ NULLS = {
     "replicates": ("3 technical replicates of 10 tumours", replicates),
     "outlier": ("One blood sample in a group of 3, against 30", outlier),
     "small": ("3 to 10 against 30 to 49", small_group),
+    "tissues": ("Kidney tumours and normals, mixed in 3 groups of 8", two_tissues),
     "noise": ("8 noisy against 40", noise),
     "proteins": ("11% fewer proteins in one group", fewer_proteins),
     "reads": ("A tenth of the reads in one group", fewer_reads),

@@ -97,6 +97,22 @@ def test_one_far_sample_makes_no_finding_and_is_named():
     assert analysis.differential.weights["weight"][0] < 0.1
 
 
+def test_groups_do_not_shed_the_kind_of_sample_that_they_have_fewer_of():
+    random = np.random.default_rng(0)
+    # Three of twelve against seven of twelve is well within chance (Fisher's p is 0.2).
+    of_other_kind = np.repeat([1, 0, 1, 0], [3, 9, 7, 5])
+    logs = random.normal(10, 0.3, (GENES, 24)) + np.outer(random.normal(0, 0.7, GENES), of_other_kind)
+    analysis = analysed(bulk_of(fractions(24), 0) * 2**logs, {"arm": ["a"] * 12 + ["b"] * 12}, by="arm")
+    assert count(analysis.differential.table) == count(analysis.differential.table, "adjusted_q") == 0
+
+
+def test_a_small_group_does_not_count_less_for_a_true_effect():
+    bulk = bulk_of(fractions(34, spread=0.1))
+    bulk[:, :4] *= np.random.default_rng(1).lognormal(0, 0.7, (GENES, 1))
+    analysis = analysed(bulk, {"arm": ["b"] * 4 + ["a"] * 30}, by="arm")
+    assert analysis.differential.weights["weight"][:4].min() > 0.6
+
+
 def test_a_small_noisy_group_makes_no_finding():
     spread = np.repeat([0.8, 0.1], [8, 40])
     analysis = analysed(bulk_of(fractions(48, spread=spread), spread), {"arm": ["b"] * 8 + ["a"] * 40}, by="arm")

@@ -44,7 +44,7 @@ def adjusted_fit(logs: Floats, parts: Floats, model: Model) -> Adjusted:
     mixture = fit_mixture(logs, parts)
     predicted = np.log2(mixture.expected())
     # A sample of unusual composition is far from the others, but no longer noisy once that is allowed for.
-    model = model.weighted(model.noise(logs - predicted))
+    model = model.weighted(logs - predicted)
     first = model.fit(logs, predicted)
     shown = _shown(logs, parts, model, first)
     errors = _shared_errors(logs - predicted, mixture.shares, first.moderated())

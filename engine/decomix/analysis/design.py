@@ -190,14 +190,14 @@ class Design:
         variance = observed_mean((values - observed_mean(values, axis=1)[:, None]) ** 2, axis=1)
         return np.asarray(np.nan_to_num(self.least_variance(errors) / (variance + 1e-300)))
 
-    def outliers(self, noise: Floats, what: str, fate: str = "") -> list[Note]:
+    def outliers(self, noise: Floats, what: str) -> list[Note]:
         """`noise` is each observation's variance over the usual one."""
         far = [unit for unit in np.argsort(-noise, kind="stable") if noise[unit] > _OUTLYING]
         if not far:
             return []
         names = [self.estimates.samples[column] for unit in far for column in self.samples[self.units == unit]]
         times = f"{'up to ' if len(far) > 1 else ''}{noise[far[0]]:.0f} times the usual variance"
-        return [warning("outliers", f"Outliers by their {what}, with {times}: {listing(names, 10)}{fate}.")]
+        return [warning("outliers", f"Outliers by their {what}, with {times}: {listing(names, 10)}.")]
 
 
 def _independent(columns: Floats) -> Floats:

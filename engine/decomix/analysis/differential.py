@@ -82,9 +82,10 @@ class Differential:
         terms = sentences.terms(self.design, cite, "and one correlation for all genes")
         said = [
             f"Each gene's {centred}log2 values{offset} were related to {terms}.",
-            f"The genes' linear model had sample weights{cite('weights')}, capped at their median, and moderated "
-            f"variances{cite('moderation')}, which were raised by the ratio of a leverage-corrected sandwich estimate "
-            "to the model's own wherever that exceeded 1.",
+            f"The genes' linear model had sample weights{cite('weights')}, capped at their median. They were estimated "
+            "without the tested term and then updated once with it, which could lower them by at most a fifth. "
+            f"Its moderated variances{cite('moderation')} were raised by the ratio of a leverage-corrected sandwich "
+            "estimate to the model's own wherever that exceeded 1.",
         ]
         said.append("Missing values were left out.")
         if self.trimmed:
@@ -136,8 +137,7 @@ def differential_of(design: Design, table: Source | Table, normalize: bool) -> D
     estimates = design.estimates
     expression = log_expression(estimates, table, design.samples, normalize, design.sides[design.units])
     logs = design.averaged(expression.logs)
-    noise = design.model.noise(logs)
-    model = design.model.weighted(noise).with_shared_correlation(logs)
+    model = design.model.weighted(logs).with_shared_correlation(logs)
     plain = model.fit(logs).moderated()
     bias = bias_of_gaps(logs, model, design.sides, plain.coefficients)
     if design.rows.parts:
@@ -171,7 +171,7 @@ def differential_of(design: Design, table: Source | Table, normalize: bool) -> D
         centred=normalize,
         offset=expression.offset,
         trimmed=bool(bias.any()),
-        notes=(*expression.notes, *design.outliers(noise, "genes", ", which count for that much less")),
+        notes=(*expression.notes, *design.outliers(design.model.noise(logs), "genes")),
         changed=changed,
         changes=changes[:, design.units],
     )

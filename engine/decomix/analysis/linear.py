@@ -25,6 +25,8 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 _MOST_LEARNED_FROM = 1500
 # A sample's variance is drawn toward the usual one as if by this many rows.
 _PRIOR_ROWS = 10
+# The group that a sample is in may raise its variance at most this many times.
+_MOST_BY_GROUP = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,16 +245,23 @@ class Model:
         cut = int(0.15 * len(found))
         return replace(self, correlation=float(np.tanh(found[cut : len(found) - cut].mean())) if len(found) else 0)
 
-    def weighted(self, noise: Floats) -> "Model":
-        """Two of a small group may be alike by chance, so no observation is trusted more than the median one."""
-        return replace(self, weights=1 / np.maximum(noise, 1))
+    def weighted(self, responses: Floats) -> "Model":
+        """An observation counts less if it is unlike both the whole cohort and its own group.
 
-    def noise(self, responses: Floats) -> Floats:
+        By the group alone, each group would shed whichever kind of sample it has fewer of, and so differ from the
+        next. By the cohort alone, a small group would count less for a true effect.
+        Two of a small group may be alike by chance, so no observation is trusted more than the median one.
+        """
+        in_cohort = replace(self, tested=np.zeros_like(self.tested)).noise(responses).clip(1)
+        in_group = self.noise(responses, in_cohort, rounds=1).clip(1)
+        return replace(self, weights=1 / np.minimum(_MOST_BY_GROUP * in_cohort, in_group))
+
+    def noise(self, responses: Floats, start: Floats | None = None, rounds: int = 6) -> Floats:
         """Each observation's variance over the median one, from all the rows, as limma's `arrayWeights` finds it."""
         responses = _most_complete(responses, _MOST_LEARNED_FROM)
         model = replace(self, patients=None) if self.is_mixed else self
-        variances = np.ones(len(self.tested))
-        for _ in range(6):
+        variances = np.ones(len(self.tested)) if start is None else start
+        for _ in range(rounds):
             model = replace(model, weights=1 / variances)
             found = residual_squares(model._arrays, responses, current_context())
             squares, expected = found["squares"].sum(axis=1), found["expected"].sum(axis=1)
