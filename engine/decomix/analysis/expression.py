@@ -41,6 +41,10 @@ _SPECIFIC = 3
 # The cohort must decide at least this much of one direction of the shares.
 _INFORMED = 0.5
 _GENES_SHOWN = 30
+_LIKE_THE_BULK = (
+    "A type's own expression in each sample is mostly the bulk, rescaled. In mixtures of real cells, the tumour's "
+    "followed the truth no better than the bulk did."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -299,6 +303,8 @@ def expression_section(expression: Expression, differential: Differential | None
         "One that a type induces in its neighbours looks the same."
     )
     notes = (*expression.notes, *sentences.lacking(origin, "origin for", "no-origin"), info("origin-inferred", caution))
+    if expression.abundant:
+        notes += (info("own-expression-like-bulk", _LIKE_THE_BULK),)
     figures = [] if differential is None else _changed(expression, differential)
     files = {"origin": origin, "profiles": expression.profiles}
     # Seven digits are ample, and these are the largest files by far.
