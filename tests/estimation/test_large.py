@@ -126,6 +126,25 @@ def test_other_tables_are_read_with_all_their_genes(tmp_path, monkeypatch, kind)
     assert both_ways(saved(tmp_path / "a.parquet", genes, values), monkeypatch)[1][0] >= len(genes) - 10
 
 
+def test_blood_is_fitted_in_parts(tmp_path, monkeypatch):
+    (texts, _, _), (_, samples) = both_ways(saved(tmp_path / "a.parquet", *cohort("immune-rna")), monkeypatch)
+    assert samples < SAMPLES and "fibroblast" not in texts[0]
+
+
+@pytest.mark.parametrize("method", ["logmix", "nnls"])
+def test_names_as_written_are_fitted_in_parts(tmp_path, monkeypatch, method):
+    path = saved(tmp_path / "a.parquet", *cohort())
+    assert 0 < both_ways(path, monkeypatch, method=method, exact_genes=True)[1][1] < SAMPLES
+
+
+def test_names_of_no_species_are_fitted_in_parts(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    genes, profiles = pl.Series([f"g_{number}" for number in range(4000)]), random.lognormal(3, 2, (4000, 3))
+    path = saved(tmp_path / "a.parquet", genes, profiles @ random.random((3, SAMPLES)))
+    signature = labelled_frame("gene", genes[:300], ["a", "b", "c"], profiles[:300])
+    assert 0 < both_ways(path, monkeypatch, method="nnls", signature=signature, scale="linear")[1][1] < SAMPLES
+
+
 @pytest.mark.parametrize("method", ["logmix", "ssgsea"])
 @pytest.mark.parametrize("layout", ["as pandas saves it", "with descriptions", "with rows that are no genes"])
 def test_other_layouts_are_read_in_parts_too(tmp_path, monkeypatch, method, layout):

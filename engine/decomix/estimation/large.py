@@ -50,6 +50,7 @@ class LargeTable:
     file: LargeFile
     # The method looks at no other genes.
     outline_suffices: bool
+    exact_genes: bool
 
     def parts(self) -> Iterator[Table]:
         samples = len(self.outline.samples)
@@ -67,39 +68,45 @@ class LargeTable:
         prepared = _joined_inputs(parts.inputs, self.outline)
         result = labelled(prepared, fit, parts.unfitted, method)
         names = [prepared.samples.names[column] for column in prepared.kept.tolist()]
-        return replace(
-            result, provenance={"values_sha256": values_hash(first.problem, names, np.vstack(parts.digests))}
-        )
+        values = values_hash(first.problem, names, np.vstack(parts.digests))
+        return replace(result, provenance={"values_sha256": values})
 
 
-def large_table(path: Path, request: Request, given: Input, method: Method) -> LargeTable | None:
+def large_table(path: Path, request: Request, given: Input, method: Method, exact_genes: bool) -> LargeTable | None:
     """None if the table is small, or must be read whole."""
     if method.in_parts is None or given.missing not in ("auto", "omit") or given.ratios:
         return None
     signature = TUMOUR if request.reference is None else request.reference
 
     def used() -> pl.Series | None:
-        return method.genes_used and method.genes_used(find_reference(signature, scale=request.reference_scale))
+        if method.genes_used is None:
+            return None
+        return method.genes_used(find_reference(signature, exact_genes=exact_genes, scale=request.reference_scale))
 
     def rows(named: Table) -> Indices | None:
-        if named.species != "human" or kind_of_id(named.genes):
+        # These are matched to a signature under other names.
+        if not exact_genes and (named.species == "mouse" or kind_of_id(named.genes)):
             return None
         if (genes := used()) is None and request.reference is not None:
             return np.empty(0, np.intp)  # No signature is to be chosen, and the parts bring their own genes.
-        wanted = find_reference(TUMOUR).gene_names if genes is None else genes
+        wanted = find_reference(TUMOUR, exact_genes=exact_genes).gene_names if genes is None else genes
         compared = spread_rows(named.names, COMPARED_GENES, without=wanted)
         return np.union1d(np.flatnonzero(positions(named.names, wanted) >= 0), compared)
 
-    if (read := load_some_genes(path, given.reading(), rows)) is None:
+    options = given.reading().model_copy(update={"exact_genes": exact_genes})
+    if (read := load_some_genes(path, options, rows)) is None:
         return None
     outline, file = read
     outline = treat(outline, given)
     if used() is not None and (
-        request.reference is not None or signature_for(Dataset((outline,)), method.default_signature, False) == TUMOUR
+        request.reference is not None
+        or signature_for(Dataset((outline,)), method.default_signature, exact_genes) == TUMOUR
     ):
-        return LargeTable(replace(outline, observed=~np.isnan(np.fmax.reduce(outline.values, axis=1))), file, True)
-    # The file knows its samples by their own names.
-    return None if given.rename_by or given.group_by else LargeTable(outline, file.among(outline), False)
+        outline = replace(outline, observed=~np.isnan(np.fmax.reduce(outline.values, axis=1)))
+        return LargeTable(outline, file, outline_suffices=True, exact_genes=exact_genes)
+    if given.rename_by or given.group_by:  # The file knows its samples by their own names.
+        return None
+    return LargeTable(outline, file.among(outline), outline_suffices=False, exact_genes=exact_genes)
 
 
 @dataclass
@@ -143,7 +150,7 @@ class _Parts:
         first = self.first
         self.samples_done = 0
         for part in self.large.parts():
-            table = match_genes(part, self.reference)
+            table = match_genes(part, self.reference, self.large.exact_genes)
             prepared = prepare([table], first.reference, self.method, {}, first.seed, first.context)
             # Whatever is decided from a table's values, such as the row that is kept of a gene, leaves a note.
             _same([each.omics[0].table.notes for each in (prepared.problem, first)])

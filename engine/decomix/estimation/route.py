@@ -77,13 +77,13 @@ def _of_large_table(
     request: Request, inputs: tuple[Input, ...], method: Method | Combination, options: Options
 ) -> tuple[Estimates, Reference] | None:
     """None unless the table is large, and need not be held whole."""
-    if len(inputs) != 1 or not isinstance(method, Method) or _is_exact(request):
+    if len(inputs) != 1 or not isinstance(method, Method):
         return None
     if (path := as_path(inputs[0].source)) is None or container(path) != "parquet":
         return None
     from decomix.estimation.large import NotInParts, large_table
 
-    if (large := large_table(path, request, inputs[0], method)) is None:
+    if (large := large_table(path, request, inputs[0], method, _is_exact(request))) is None:
         return None
     dataset = Dataset((large.outline,))
     # Only all the samples together can say for certain what is wrong.

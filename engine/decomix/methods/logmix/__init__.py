@@ -17,6 +17,7 @@ from decomix.methods.logmix.mixture import SMALLEST_COHORT, Mixture, fit_problem
 from decomix.methods.logmix.priors import PRIORS, Priors
 from decomix.methods.logmix.support import errors, lacks_genes_of_every_cell
 from decomix.methods.logmix.tables import centred, strong_genes
+from decomix.methods.logmix.unknown import is_immune
 from decomix.methods.problem import Problem
 from decomix.model.estimates import Withheld
 from decomix.model.notes import MODEL, Note, info
@@ -51,8 +52,15 @@ def genes_used(reference: Reference) -> pl.Series | None:
 
 
 def _in_parts(parts: Parts, options: LogmixOptions) -> Fit | None:
-    """With abundances and a trained reference, each sample stands on its own."""
-    return None if parts.first.omics[0].ratios or parts.first.reference.states is None else parts.fitted()
+    """With abundances, and a reference that knows its tissue, each sample stands on its own."""
+    problem = parts.first
+    reference = problem.reference
+    of_blood = reference.typical is not None and is_immune(reference) and not of_another_assay(problem)
+    if problem.omics[0].ratios or not (of_blood or reference.states is not None):
+        return None
+    fit = parts.fitted()
+    # Beside shares, each sample's `amount` is relative to the cohort's mean.
+    return None if fit.kind == "share" else fit
 
 
 @method(
