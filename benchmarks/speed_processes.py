@@ -147,7 +147,8 @@ def one_analysis_rows(folder: Path) -> Iterator[Row]:
         ]
         (spec := folder / "spec.yaml").write_text(json.dumps({"datasets": {"d": dataset}, "studies": studies}))
         in_r = f"""found <- decomix::analyze("{table.name}", sample_sheet = "{sheet.name}", assay = "protein",
-            scale = "log2-ratio", by = "group", survival = c("days", "died"), threads = {THREADS})"""
+            scale = "log2-ratio", by = "group", survival = c("days", "died"), threads = {THREADS},
+            output = tempfile())"""
         routes = {
             "A spec": command("run", spec),
             "A script in Python": partial(output, sys.executable, "-c", _IN_PYTHON, table, sheet, THREADS),
