@@ -270,3 +270,8 @@ def test_an_annotation_called_cluster_is_not_taken_for_the_clusters():
     (heatmap,) = next(section.figures for section in analysis.sections if section.kind == "clusters")
     assert heatmap.data[heatmap.panels].n_unique() == 3
     assert [heatmap.data[track].n_unique() for track in heatmap.tracks] == [3, 2]
+
+
+def test_write_takes_one_format_as_analyze_does(tmp_path):
+    decomix.analyze(cohort(6, 400).estimates).write(tmp_path, "svg")
+    assert list(tmp_path.glob("figures/*.svg"))

@@ -207,7 +207,7 @@ class Analysis:
 
         return plot(self, kind, **choices)
 
-    def write(self, folder: str | PathLike[str], figures: Sequence[str] = ()) -> Path:
+    def write(self, folder: str | PathLike[str], figures: str | Sequence[str] = ()) -> Path:
         """Write the page, the tables and the figures, and return the page's path.
 
         Args:
@@ -216,7 +216,7 @@ class Analysis:
         """
         return write_folder(
             Path(folder),
-            figures,
+            names_of(figures),
             estimates=self.estimates,
             sections=self.sections,
             methods=self._methods(),
