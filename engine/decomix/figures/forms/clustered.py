@@ -20,6 +20,8 @@ _MOST_ROWS = 100
 _REACH = 2.5
 _HEAT = alt.Scale(range=DIVERGING, interpolate="lab", domain=np.linspace(-_REACH, _REACH, 5).tolist(), clamp=True)
 _TREE = 26
+# Turning the branches so that neighbours are alike takes cubic time, and hardly shows in thinner cells.
+_MOST_ORDERED = 400
 _SCHEMES: tuple[Any, ...] = ("purples", "greens", "oranges", "greys")
 # ColorBrewer's Set3.
 _FURTHER = (
@@ -134,7 +136,7 @@ def _tree(points: Floats) -> tuple[Indices, Floats]:
     points = np.nan_to_num(points[~empty])
     if len(points) < 2:
         return known_first, np.empty((0, 4))
-    merges = linkage(points, "ward", optimal_ordering=True)
+    merges = linkage(points, "ward", optimal_ordering=len(points) <= _MOST_ORDERED)
     order = leaves_list(merges)
     places = np.argsort(order).tolist()
     heights = [0.0] * len(points)
