@@ -123,7 +123,8 @@ send_sheet <- function(sheet, folder, samples = NULL) {
 # One sheet, or several as a list or as a vector of paths.
 send_sheets <- function(sheets, folder) {
   # A named list of vectors is the columns of one sheet.
-  listed <- is.list(sheets) && (is.null(names(sheets)) || any(vapply(sheets, is.data.frame, NA)))
+  is_sheet <- function(x) is.data.frame(x) || (is_path(x) && utils::file_test("-f", x))
+  listed <- is.list(sheets) && (is.null(names(sheets)) || any(vapply(sheets, is_sheet, NA)))
   several <- is.null(dim(sheets)) && (listed || (is.character(sheets) && length(sheets) > 1))
   if (several) unname(lapply(sheets, send_sheet, folder)) else send_sheet(sheets, folder)
 }

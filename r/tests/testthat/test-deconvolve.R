@@ -77,7 +77,9 @@ test_that("several sample sheets are joined, whether or not their list has names
   needs()
   own <- data.frame(sample = colnames(bulk), patient = rep(c("a", "b"), 12))
   patients <- data.frame(patient = c("b", "a"), site = c("lung", "skin"))
-  for (sheets in list(list(own, patients), list(samples = own, patients = patients))) {
+  paths <- list(samples = tempfile(fileext = ".csv"), patients = tempfile(fileext = ".csv"))
+  Map(write.csv, list(own, patients), paths, row.names = FALSE)
+  for (sheets in list(list(own, patients), list(samples = own, patients = patients), paths)) {
     expect_equal(as.character(fit(bulk, sample_sheet = sheets)$annotations$site), rep(c("skin", "lung"), 12))
   }
 })
