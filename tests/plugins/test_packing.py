@@ -51,6 +51,19 @@ def test_the_fingerprint_follows_what_the_plugin_reads(tmp_path, keys, options, 
         assert (packed(moved, options, **keys).fingerprint != first) == (name in counted), name
 
 
+@pytest.mark.parametrize("way", ["project/specs", "project/elsewhere/../specs", "link"])
+def test_sourced_scripts_are_followed_however_the_spec_is_reached(tmp_path, way):
+    write(tmp_path / "project/specs/fit.R", 'source("tools.R"); source("../elsewhere/shared.R")')
+    write(tmp_path / "project/specs/tools.R", "")
+    write(tmp_path / "project/elsewhere/shared.R", "")
+    (tmp_path / "link").symlink_to(tmp_path / "project/specs")
+    command = [sys.executable, "fit.R"]
+    first = packed(tmp_path / way, command=command)
+    assert set(first.files) == {"fit.R", "tools.R"}
+    write(tmp_path / "project/elsewhere/shared.R", "# edited")
+    assert packed(tmp_path / way, command=command).fingerprint != first.fingerprint
+
+
 def test_a_package_edited_after_its_import_never_stores_results_under_its_new_hash(tmp_path, monkeypatch):
     write(tmp_path / "site/editable.py", "def f(y, s): ...")
     monkeypatch.syspath_prepend(tmp_path / "site")

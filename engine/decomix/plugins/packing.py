@@ -151,7 +151,7 @@ def _with_sourced(script: Path, base: Path) -> set[Path]:
         file = waiting.pop()
         names = _R_SCRIPT.findall(file.read_text("utf-8", errors="replace"))
         named = (folder / os.path.expanduser(name) for name in names for folder in (base, file.parent))  # noqa: PTH111
-        new = {Path(os.path.normpath(each)) for each in named if _is_file(each)} - found
+        new = {each.resolve() if ".." in each.parts else each for each in named if _is_file(each)} - found
         found |= new
         waiting += new
     return found
@@ -249,7 +249,7 @@ def files_named(words: Iterable[object], base: Path) -> dict[str, Path]:
 def pack(name: str, entry: PluginKeys, base: Path, options: Mapping[str, Any] | None = None) -> Plugin[Any]:
     """`entry` may be a spec's whole entry; only the keys of the plug-in are kept."""
     options = dict(options or {})
-    base = base.absolute()
+    base = base.resolve()
     kind = next(kind for kind in (PluginMethod, PluginMetric, PluginDataset) if isinstance(entry, kind))
     keys: Any = kind.model_construct(**{key: getattr(entry, key) for key in kind.model_fields})
     command = getattr(keys, "command", None) or []
