@@ -9,6 +9,7 @@ import pytest
 
 import decomix
 from analysis.cohort import INFLAMED, MARKERS, TYPES, arms, estimates_of, fractions, names, profiles, table_of
+from decomix.analysis.differential import differential_section
 from decomix.model.table import labelled_frame
 
 GENES = 600
@@ -111,6 +112,15 @@ def test_a_small_group_does_not_count_less_for_a_true_effect():
     bulk[:, :4] *= np.random.default_rng(1).lognormal(0, 0.7, (GENES, 1))
     analysis = analysed(bulk, {"arm": ["b"] * 4 + ["a"] * 30}, by="arm")
     assert analysis.differential.weights["weight"][:4].min() > 0.6
+
+
+@pytest.mark.parametrize(("q", "said"), [(1.0, "composition, 1 does."), (0.0, "1 of them still does.")])
+def test_one_gene_that_differs_after_adjusting_is_told_in_the_singular(q, said):
+    found = analysed(bulk_of(fractions(12)), {"arm": arms(12)}, by="arm").differential
+    table = found.table.with_columns(q=q, adjusted_q=(pl.int_range(GENES) > 0).cast(pl.Float64))
+    headline = differential_section(replace(found, table=table)).headline
+    assert said in headline
+    assert "they change" not in headline
 
 
 def test_a_small_noisy_group_makes_no_finding():

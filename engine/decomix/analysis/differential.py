@@ -257,7 +257,7 @@ def differential_section(differential: Differential) -> Findings:
         headline += "does" if kept == 1 else "do"
         headline += f", with {counted(found - kept, 'other')}." if found > kept else "."
     elif found:
-        headline += f" After adjusting for composition, {found:,} do."
+        headline += f" After adjusting for composition, {found:,} {'does' if found == 1 else 'do'}."
     notes = list(differential.notes)
     if differential.within is None:
         notes.append(info("scores-place-nothing", "Scores cannot tell in which cell type a gene changes."))
@@ -266,7 +266,9 @@ def differential_section(differential: Differential) -> Findings:
         if places:
             headline += f" The change can be placed in one cell type for {placed['genes'].sum():,}: {places}."
         else:
-            headline += " The data cannot tell in which cell types they change."
+            headline += (
+                f" The data cannot tell in which cell {'type it changes' if found == 1 else 'types they change'}."
+            )
     if differential.overlap > 0.5 and (1 - differential.overlap) * len(differential.design.firsts) < _ENOUGH:
         headline += (
             f" But the composition goes so closely with {subject} that adjusting costs "
