@@ -18,7 +18,7 @@ analyze(x, method = NULL, signature = NULL, ..., by = NULL, paired_by = NULL,
   \item{by}{Annotations whose groups are compared, each in turn.}
   \item{design, test}{A formula such as \code{~ group * day + batch}, and the term to test, such as \code{"group:day"}.}
   \item{patient}{The annotation with the unit of replication; by default one such as \code{patient}.}
-  \item{ignore}{Annotations of patients, batches or plexes that the tests are not to allow for.}
+  \item{ignore}{Annotations of patients, batches, plexes or tissues that the tests are not to allow for.}
   \item{estimates}{Fractions from elsewhere, as a file or a matrix of cell types by samples. No method is then run.}
   \item{paired_by}{The annotation of the patients, where only differences within them are to count.}
   \item{adjust}{Annotations that every test allows for.}

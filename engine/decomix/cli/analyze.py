@@ -22,7 +22,10 @@ from decomix.cli.telling import notes_on_analysis, tell
 @click.option("--paired-by", metavar="COLUMN", help="The same, and only differences within patients count.")
 @click.option("--adjust", metavar="COLUMN", multiple=True, help="A covariate of every test; repeatable.")
 @click.option(
-    "--ignore", metavar="COLUMN", multiple=True, help="A patient, batch or plex column not to allow for; repeatable."
+    "--ignore",
+    metavar="COLUMN",
+    multiple=True,
+    help="A patient, batch, plex or tissue column to disregard; repeatable.",
 )
 @click.option(
     "--survival",
