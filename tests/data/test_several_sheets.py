@@ -69,6 +69,29 @@ def test_a_leading_column_of_any_title_links_to_its_namesake():
         assert annotations(["a", "b", "c"], sheets)[0]["age"].to_list() == ["42", "42", "41"]
 
 
+@pytest.mark.parametrize(("title", "rows"), [("X", [1, 2, 3]), ("Unnamed: 0", [1, 3, 7]), ("No.", [1, 2, 3])])
+def test_sheets_are_not_linked_by_their_row_numbers(title, rows):
+    samples = pl.DataFrame({title: [1, 2, 3], "sample": ["a", "b", "c"], "MRN": ["x", "y", "z"]})
+    patients = pl.DataFrame({title: rows, "MRN": ["z", "y", "x"], "age": ["41", "42", "43"]})
+    for sheets in permutations([samples, patients]):
+        assert annotations(["a", "b", "c"], sheets)[0]["age"].to_list() == ["43", "42", "41"]
+    with pytest.raises(InputError, match="none of its samples"):
+        annotations(["a", "b", "c"], [samples, patients.drop("MRN")])
+
+
+def test_numbered_batches_link_to_a_sheet_of_batches():
+    samples = pl.DataFrame({"sample": ["a", "b", "c"], "batch": [2, 2, 1]})
+    batches = pl.DataFrame({"batch": [1, 2], "day": ["Monday", "Friday"]})
+    assert annotations(["a", "b", "c"], [samples, batches])[0]["day"].to_list() == ["Friday", "Friday", "Monday"]
+
+
+@pytest.mark.parametrize(("title", "ids"), [("sample", ["b", "a"]), ("patient", ["q", "p"])])
+def test_ids_link_before_a_namesake_that_matches_more(title, ids):
+    samples = pl.DataFrame({"sample": list("abcd"), "patient": list("pqrs"), "sex": list("MFMF")})
+    some = pl.DataFrame({"sex": ["F", "M"], title: ids, "age": ["42", "41"]})
+    assert annotations(list("abcd"), [samples, some])[0]["age"].to_list() == ["41", "42", None, None]
+
+
 @pytest.mark.parametrize(("names", "warned"), [("abc", False), ("abcd", True)])
 def test_sheets_of_different_samples_warn_only_if_one_is_left_out(names, warned):
     sheets = [pl.DataFrame({"sample": list(own), "arm": list(own)}) for own in ("ab", "c")]

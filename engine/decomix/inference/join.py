@@ -36,7 +36,16 @@ def names_patients(title: str) -> bool:
 
 def titled_as_ids(title: str) -> bool:
     worded = names_samples(title) or names_patients(title) or _ID.search(title) is not None
-    return worded and key(title) not in _ROW_NAMES
+    return worded and not titled_as_row_names(title)
+
+
+def titled_as_row_names(title: str) -> bool:
+    return key(title) in _ROW_NAMES
+
+
+def counts_rows(ids: pl.Series) -> bool:
+    numbers = ids.cast(pl.Float64, strict=False)
+    return not numbers.has_nulls() and numbers.first() in (0, 1) and bool((numbers.diff().drop_nulls() == 1).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +70,7 @@ class Join:
 
     @cached_property
     def counts_rows(self) -> bool:
-        numbers = self.ids.cast(pl.Float64, strict=False)
-        return not numbers.has_nulls() and numbers[0] in (0, 1) and bool((numbers.diff().drop_nulls() == 1).all())
+        return counts_rows(self.ids)
 
     @property
     def is_plausible(self) -> bool:
@@ -110,7 +118,7 @@ def best_join(source: str, joins: Sequence[Join]) -> Join | None:
     best = max(joins, key=merit)
     tied = [best, *(join for join in joins if join is not best and rivals(best, join))]
     if titled := [join for join in tied if join.titled_as_ids]:
-        tied = [join for join in tied if not (join.counts_rows and key(join.title) in _ROW_NAMES)]
+        tied = [join for join in tied if not (join.counts_rows and titled_as_row_names(join.title))]
     of_samples = [join for join in tied if names_samples(join.title)]
     if of_samples == [best] and not (best.counts_rows and len(titled) > 1):
         return best
@@ -126,7 +134,7 @@ def best_join(source: str, joins: Sequence[Join]) -> Join | None:
     (chosen,) = tied
     # pandas counts rows from 0, which would give each of the samples 1 to N the row of the next.
     shifted = chosen.rows.min() < 0 and 0 not in chosen.rows and chosen.ids[0] == "0"
-    if chosen.counts_rows and key(chosen.title) in _ROW_NAMES and (unmatched or shifted):
+    if chosen.counts_rows and titled_as_row_names(chosen.title) and (unmatched or shifted):
         column = f"the column {unmatched.title!r}" if unmatched else "a column"
         raise Question(
             f"{source}: only its row numbers match the table's samples; write their names in {column}, or add "

@@ -1,11 +1,18 @@
 """How several sheets reach the samples: each by their names, or through ids that an earlier sheet gave them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from decomix.inference.join import join_on, names_patients, names_samples, titled_as_ids
+from decomix.inference.join import (
+    counts_rows,
+    join_on,
+    names_patients,
+    names_samples,
+    titled_as_ids,
+    titled_as_row_names,
+)
 from decomix.sheets.cells import key
 
 
@@ -20,22 +27,7 @@ class Link:
 
 def next_link(annotations: pl.DataFrame, sheets: Sequence[Sequence[pl.Series]]) -> Link | None:
     """The sheet to join next, given the columns of each. None if no sheet matches the samples or their ids."""
-    links = []
-    for ours in annotations.cast(pl.String):
-        names = ours.drop_nulls().unique(maintain_order=True)
-        through = None if ours.name == "sample" else ours
-        for sheet, columns in enumerate(sheets):
-            for place, theirs in enumerate(columns):
-                if through is not None and not _may_link(ours, theirs, leads=place == 0):
-                    continue
-                join = join_on(names.to_list(), place, theirs.name, theirs.cast(pl.String))
-                if join.is_plausible:
-                    samples = int(ours.is_in(names.filter(join.rows >= 0).implode()).sum())
-                    links.append(
-                        Link(
-                            sheet, through, samples, titled_as_ids(ours.name) and _name_the_same(ours.name, theirs.name)
-                        )
-                    )
+    links = list(_links(annotations, sheets, _may_hold_ids)) or list(_links(annotations, sheets, _is_shared_key))
     most = max((link.samples for link in links), default=0)
     # Numbered patients also match numbered samples, so the titles count for more than a few further matches.
     return max(
@@ -45,15 +37,50 @@ def next_link(annotations: pl.DataFrame, sheets: Sequence[Sequence[pl.Series]]) 
     )
 
 
-def _may_link(ours: pl.Series, theirs: pl.Series, *, leads: bool) -> bool:
-    """Whether an annotation may hold the ids in a sheet's column, which `leads` if it is the first."""
+def _links(
+    annotations: pl.DataFrame,
+    sheets: Sequence[Sequence[pl.Series]],
+    may_link: Callable[[pl.Series, Sequence[pl.Series], int], bool],
+) -> Iterator[Link]:
+    """`may_link` is asked of an annotation, a sheet's columns and the place of one of them."""
+    for ours in annotations.cast(pl.String):
+        names = ours.drop_nulls().unique(maintain_order=True)
+        through = None if ours.name == "sample" else ours
+        for sheet, columns in enumerate(sheets):
+            for place, theirs in enumerate(columns):
+                if not may_link(ours, columns, place):
+                    continue
+                join = join_on(names.to_list(), place, theirs.name, theirs.cast(pl.String))
+                if join.is_plausible:
+                    samples = int(ours.is_in(names.filter(join.rows >= 0).implode()).sum())
+                    yield Link(sheet, through, samples, _name_the_same(ours.name, theirs.name))
+
+
+def _may_hold_ids(ours: pl.Series, columns: Sequence[pl.Series], place: int) -> bool:
+    theirs = columns[place]
     if not titled_as_ids(ours.name):
-        return leads and key(ours.name) == key(theirs.name) and theirs.is_unique().all()
-    if _name_the_same(ours.name, theirs.name):
+        return False
+    if ours.name == "sample" or _name_the_same(ours.name, theirs.name):
         return True
     # Batches and slides are numbered just as patients are.
     telling = names_patients(ours.name) or names_samples(ours.name) or not ours.str.contains(r"^[0-9.]+$").all()
-    return telling and (leads or titled_as_ids(theirs.name))
+    return telling and (place == 0 or titled_as_ids(theirs.name))
+
+
+def _is_shared_key(ours: pl.Series, columns: Sequence[pl.Series], place: int) -> bool:
+    """A sheet's first column, or the next after its row numbers, under the title of an annotation."""
+    theirs = columns[place].cast(pl.String)
+    leads = place == 0 or (place == 1 and _are_row_numbers(columns[0].cast(pl.String)))
+    if not (leads and key(ours.name) == key(theirs.name) and theirs.is_unique().all()):
+        return False
+    # Any two sheets share their row numbers. Those of batches differ in that several samples have the same.
+    repeated = ours.drop_nulls().is_duplicated().any() and not titled_as_row_names(ours.name)
+    return repeated or not _are_row_numbers(theirs)
+
+
+def _are_row_numbers(column: pl.Series) -> bool:
+    """A frame that was filtered or sorted keeps those that it had."""
+    return counts_rows(column) or (titled_as_row_names(column.name) and column.str.contains(r"^[0-9]+$").all())
 
 
 def _name_the_same(one: str, other: str) -> bool:
