@@ -246,6 +246,17 @@ def test_sorted_fractions_that_differ_are_not_taken_for_plexes():
     assert load_table(renamed(gaps=False)[0], assay="protein", sample_sheet=described).bridging is None
 
 
+@pytest.mark.parametrize(
+    ("title", "labels"),
+    [("batch", ["Jan", "Feb", "Mar"]), ("run_date", ["3 Jan", "9 Feb", "1 May"]), ("set", ["1a", "2b", "3c"])],
+)
+def test_runs_that_differ_are_asked_about_under_other_labels(title, labels):
+    names = dict(zip(PLEXES, labels, strict=True))
+    described = sheet("t{0}{1}", 8, **{title: lambda plex, _: names[plex]})
+    with pytest.raises(InputError, match=f"the column '{title}'"):
+        load_table(renamed(gaps=False)[0], assay="protein", sample_sheet=described)
+
+
 def test_without_a_pool_the_means_serve_unless_the_plexes_follow_the_groups():
     logs, truth = made()
     report = maxquant(logs, without=[9, 10])

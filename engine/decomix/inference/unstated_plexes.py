@@ -1,5 +1,6 @@
 """Signs of TMT plexes that were never bridged, in a proteome whose file and sheet name no plexes."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from decomix.errors import Question, listing
 from decomix.inference import plexes
+from decomix.inference.annotations import words
 from decomix.inference.summary import summary_rows
 from decomix.model.arrays import logarithms
 from decomix.model.table import Table, take_rows
@@ -19,7 +21,8 @@ _STANDING_OUT = 0.4
 # Pools of the same samples differ by their noise, which is under this in log2.
 _NOISE_OF_POOLS = 0.35
 _MOST_SAMPLES = 500
-_SERIAL = r"[0-9]|(^|[\W_])([a-z]|[IVX]+)$|[A-Z]$"
+_LETTERED = r"(^|[\W_])([a-z]|[IVX]+)$|[A-Z]$"
+_NEVER_BIOLOGY = re.compile(r"(tmt|itraq|ms)?(batch|run|date|plate)(es|s|id|no)?")
 
 
 def unstated_plexes(table: Table) -> str | None:
@@ -40,7 +43,7 @@ def unstated_plexes(table: Table) -> str | None:
         even = plexes.evenly_loaded(logs, members)
         if _gaps_follow(gaps, members):
             return None if plexes.look_bridged(even, members, [np.empty(0, np.intp)]) else name
-        if _are_serial(table.sample_sheet[name]) and _stand_out(even, members):
+        if _may_be_plexes(table.sample_sheet[name]) and _stand_out(even, members):
             suspects.append(name)
             signs.append(f"its proteins differ between the values of the column {name!r}")
     members = _sets_with_the_same_gaps(gaps[:, :_MOST_SAMPLES])
@@ -71,9 +74,12 @@ def _runs(sheet: pl.DataFrame) -> Iterator[tuple[str, list[Indices]]]:
             yield name, members
 
 
-def _are_serial(labels: pl.Series) -> bool:
-    """Plexes are numbered or lettered. An `experiment` or a `fraction` with words for values is biology."""
-    stems = labels.cast(pl.String).drop_nulls().unique().str.replace_all(_SERIAL, "").str.to_lowercase()
+def _may_be_plexes(labels: pl.Series) -> bool:
+    """An `experiment` or a `fraction` is biology, unless its values are numbered or lettered."""
+    if any(map(_NEVER_BIOLOGY.fullmatch, words(labels.name))):
+        return True
+    unnumbered = labels.cast(pl.String).drop_nulls().unique().str.replace_all("[0-9]", "")
+    stems = unnumbered.str.replace(_LETTERED, "").str.to_lowercase()
     return bool(2 * stems.unique_counts().to_numpy().max() > len(stems))
 
 
