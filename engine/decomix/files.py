@@ -233,8 +233,9 @@ def move_in(
     middle = [name for name in places if name not in (record.name, *last)]
     order = [name for name in (record.name, *middle, *last) if name in places]
     for name in new:
-        _copy_permissions(_status(places[name]) or _status(like), stage / name)
-        places[name].parent.mkdir(parents=True, exist_ok=True)
+        with as_input_errors(places[name]):
+            _copy_permissions(_status(places[name]) or _status(like), stage / name)
+            places[name].parent.mkdir(parents=True, exist_ok=True)
 
     withdrawn = _scratch_path(stage)
     withdrawn.mkdir()
@@ -244,7 +245,8 @@ def move_in(
     with ExitStack() as undoing:
         for source, target in moves:
             undoing.callback(_move_back, source, target)
-            _move(source, target)
+            with as_input_errors(target if source.is_relative_to(stage) else source):
+                _move(source, target)
         undoing.pop_all()
 
 

@@ -49,6 +49,24 @@ def test_a_file_that_stays_open_is_named_and_the_old_result_stays_whole(tmp_path
     assert files.hashes(tmp_path) == before
 
 
+@pytest.mark.parametrize("refused", ["a.tsv", "c.tsv"])
+def test_a_move_that_is_refused_names_the_output_and_the_old_result_stays_whole(tmp_path, monkeypatch, refused):
+    write(tmp_path, "a.tsv", "b.tsv")
+    before = files.hashes(tmp_path)
+    replace = Path.replace
+
+    def refusing(source, target):
+        if source.name == refused:
+            raise PermissionError(13, "Permission denied", str(source), None, str(target))
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    with pytest.raises(InputError) as raised:
+        write(tmp_path, "a.tsv", "b.tsv", "c.tsv")
+    assert str(raised.value) == f"{tmp_path / refused}: cannot be written: Permission denied"
+    assert files.hashes(tmp_path) == before
+
+
 def test_an_old_name_and_a_new_one_may_be_one_file(tmp_path):
     write(tmp_path, "Cells.tsv")
     if not (tmp_path / "cells.tsv").exists():
