@@ -262,7 +262,8 @@ def test_the_terminal_says_how_columns_were_read_and_who_was_left_out():
         "'age' holds a measurement, from 50 to 61.",
         "censored '0' is an event, and '1' is censored",
         "Groups, on 10 of 12 samples: Left out 1 sample with no arm: S000.",
-        "Groups, on 10 of 12 samples: Left out 1 sample with no usable estimates: S001.",
+        "Groups, Survival, on 10 of 12 samples: Left out 1 sample with no usable estimates: S001.",
+        "no usable estimates",
         "Survival, on 10 of 12 samples: Left out 1 sample with no days_to_last_followup: S010.",
         "10 samples are of 5 patients",
     ):

@@ -187,10 +187,14 @@ class Analysis:
             for place, each in enumerate(results)
         }
         designs |= {f"Correlations with {each.design.by.name}": each.design for each in self.correlations}
-        notes = []
+        tests_of: dict[tuple[Note, int], list[str]] = {}
         for name, design in designs.items():
-            used = f"{name}, on {len(design.samples):,} of {len(self.estimates.samples):,} samples"
-            notes += [note.about(used) if note.code in _OF_ONE_TEST else note for note in design.notes]
+            for note in design.notes:
+                tests_of.setdefault((note, len(design.samples)), []).append(name)
+        notes = []
+        for (note, count), names in tests_of.items():
+            used = f"{', '.join(names)}, on {count:,} of {len(self.estimates.samples):,} samples"
+            notes.append(note.about(used) if note.code in _OF_ONE_TEST else note)
         notes += [note for each in self._all(Differential) for note in each.notes]
         return list(dict.fromkeys(notes))
 
