@@ -79,6 +79,13 @@ def test_sheets_are_not_linked_by_their_row_numbers(title, rows):
         annotations(["a", "b", "c"], [samples, patients.drop("MRN")])
 
 
+def test_patients_link_before_an_id_that_counts_the_rows_of_each_sheet():
+    samples = pl.DataFrame({"ID": [1, 2, 3], "sample": ["a", "b", "c"], "patient": ["x", "y", "z"]})
+    patients = pl.DataFrame({"ID": [1, 2, 3], "patient": ["z", "y", "x"], "age": ["41", "42", "43"]})
+    assert annotations(["a", "b", "c"], [samples, patients])[0]["age"].to_list() == ["43", "42", "41"]
+    assert annotations(["a", "b", "c"], [samples, patients.drop("patient")])[0]["age"].to_list() == ["41", "42", "43"]
+
+
 def test_numbered_batches_link_to_a_sheet_of_batches():
     samples = pl.DataFrame({"sample": ["a", "b", "c"], "batch": [2, 2, 1]})
     batches = pl.DataFrame({"batch": [1, 2], "day": ["Monday", "Friday"]})

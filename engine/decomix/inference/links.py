@@ -53,7 +53,9 @@ def _links(
                 join = join_on(names.to_list(), place, theirs.name, theirs.cast(pl.String))
                 if join.is_plausible:
                     samples = int(ours.is_in(names.filter(join.rows >= 0).implode()).sum())
-                    yield Link(sheet, through, samples, _name_the_same(ours.name, theirs.name))
+                    # Each sheet may have an `ID` that only counts its own rows.
+                    unsure = join.counts_rows and not (names_samples(theirs.name) or names_patients(theirs.name))
+                    yield Link(sheet, through, samples, _name_the_same(ours.name, theirs.name) and not unsure)
 
 
 def _may_hold_ids(ours: pl.Series, columns: Sequence[pl.Series], place: int) -> bool:
