@@ -92,6 +92,30 @@ def test_numbered_batches_link_to_a_sheet_of_batches():
     assert annotations(["a", "b", "c"], [samples, batches])[0]["day"].to_list() == ["Friday", "Friday", "Monday"]
 
 
+@pytest.mark.parametrize(("names", "patients"), [("abc", "123"), ("123", "pqr")])
+@pytest.mark.parametrize(
+    ("title", "ids", "others"),
+    [
+        ("batch", "12", {}),
+        ("batch_id", "12", {}),
+        ("record_id", "123", {}),
+        ("site", "xy", {"lab_id": [1, 2]}),
+    ],
+)
+def test_a_namesake_links_before_numbers_that_match_under_another_title(names, patients, title, ids, others):
+    samples = pl.DataFrame({"sample": list(names), "patient": list(patients), title: [ids[1], ids[1], ids[0]]})
+    second = pl.DataFrame({title: list(ids), **others, "age": ["41", "42", "43"][: len(ids)]})
+    assert annotations(list(names), [samples, second], id_column="sample")[0]["age"].to_list() == ["42", "42", "41"]
+
+
+@pytest.mark.parametrize("title", ["mouse", "Animal No.", "MRN", "run"])
+def test_numbered_animals_with_one_sample_each_are_no_row_numbers(title):
+    samples = pl.DataFrame({"sample": ["a", "b", "c"], title: [3, 1, 2]})
+    animals = pl.DataFrame({title: [1, 2, 3], "age": ["41", "42", "43"]})
+    for sheets in permutations([samples, animals]):
+        assert annotations(["a", "b", "c"], sheets)[0]["age"].to_list() == ["43", "41", "42"]
+
+
 @pytest.mark.parametrize(("title", "ids"), [("sample", ["b", "a"]), ("patient", ["q", "p"])])
 def test_ids_link_before_a_namesake_that_matches_more(title, ids):
     samples = pl.DataFrame({"sample": list("abcd"), "patient": list("pqrs"), "sex": list("MFMF")})

@@ -1,5 +1,6 @@
 """How several sheets reach the samples: each by their names, or through ids that an earlier sheet gave them."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,21 +14,38 @@ from decomix.inference.join import (
     titled_as_ids,
     titled_as_row_names,
 )
-from decomix.sheets.cells import key
+from decomix.sheets.cells import is_number, key
+
+# What a study numbers from 1, so that a sheet of them looks as if it counted its rows.
+_NUMBERED = re.compile(
+    r"(mouse|animal|rat|pt|pat|mrn|person|volunteer|tumou?r|biopsy|block|slide|tube|library|batch|run|plate)"
+    r"(no|nr|num|number)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Link:
     sheet: int
+    column: int
     # Each sample's id in the sheet, or None where the sheet goes by the samples' own names.
     through: pl.Series | None
     samples: int
     titles_agree: bool
+    # Numbers match under titles that name different things, as those of patients and batches do.
+    may_be_chance: bool
 
 
 def next_link(annotations: pl.DataFrame, sheets: Sequence[Sequence[pl.Series]]) -> Link | None:
     """The sheet to join next, given the columns of each. None if no sheet matches the samples or their ids."""
-    links = list(_links(annotations, sheets, _may_hold_ids)) or list(_links(annotations, sheets, _is_shared_key))
+    by_ids = list(_links(annotations, sheets, _may_hold_ids))
+    by_keys = list(_links(annotations, sheets, _is_shared_key))
+    keyed = {link.sheet for link in by_keys}
+    taken = {(link.sheet, link.column) for link in by_ids if not link.may_be_chance}
+    links = [
+        link
+        for link in by_ids
+        if not (link.may_be_chance and (link.sheet in keyed or (link.sheet, link.column) in taken))
+    ] or by_keys
     most = max((link.samples for link in links), default=0)
     # Numbered patients also match numbered samples, so the titles count for more than a few further matches.
     return max(
@@ -52,10 +70,13 @@ def _links(
                     continue
                 join = join_on(names.to_list(), place, theirs.name, theirs.cast(pl.String))
                 if join.is_plausible:
-                    samples = int(ours.is_in(names.filter(join.rows >= 0).implode()).sum())
+                    matched = names.filter(join.rows >= 0)
+                    samples = int(ours.is_in(matched.implode()).sum())
+                    alike = _name_the_same(ours.name, theirs.name)
                     # Each sheet may have an `ID` that only counts its own rows.
                     unsure = join.counts_rows and not (names_samples(theirs.name) or names_patients(theirs.name))
-                    yield Link(sheet, through, samples, _name_the_same(ours.name, theirs.name) and not unsure)
+                    by_chance = not alike and all(map(is_number, matched))
+                    yield Link(sheet, place, through, samples, alike and not unsure, by_chance)
 
 
 def _may_hold_ids(ours: pl.Series, columns: Sequence[pl.Series], place: int) -> bool:
@@ -82,7 +103,9 @@ def _is_shared_key(ours: pl.Series, columns: Sequence[pl.Series], place: int) ->
 
 def _are_row_numbers(column: pl.Series) -> bool:
     """A frame that was filtered or sorted keeps those that it had."""
-    return counts_rows(column) or (titled_as_row_names(column.name) and column.str.contains(r"^[0-9]+$").all())
+    if titled_as_row_names(column.name) and column.str.contains(r"^[0-9]+$").all():
+        return True
+    return counts_rows(column) and not _NUMBERED.fullmatch(key(column.name))
 
 
 def _name_the_same(one: str, other: str) -> bool:
