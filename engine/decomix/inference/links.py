@@ -92,9 +92,11 @@ def _may_hold_ids(ours: pl.Series, columns: Sequence[pl.Series], place: int) -> 
 
 def _is_shared_key(ours: pl.Series, columns: Sequence[pl.Series], place: int) -> bool:
     """A sheet's first column, or the next after its row numbers, under the title of an annotation."""
+    if place > 1 or key(ours.name) != key(columns[place].name):
+        return False
     theirs = columns[place].cast(pl.String)
-    leads = place == 0 or (place == 1 and _are_row_numbers(columns[0].cast(pl.String)))
-    if not (leads and key(ours.name) == key(theirs.name) and theirs.is_unique().all()):
+    leads = place == 0 or _are_row_numbers(columns[0].cast(pl.String))
+    if not (leads and theirs.is_unique().all()):
         return False
     # Any two sheets share their row numbers. Those of batches differ in that several samples have the same.
     repeated = ours.drop_nulls().is_duplicated().any() and not titled_as_row_names(ours.name)
