@@ -17,19 +17,23 @@ def write(folder, *names):
             (stage / name).write_bytes(f"{name} of {len(names)}".encode())
 
 
-def hold_open(monkeypatch, name, times):
-    """Windows refuses to rename a file that another program has open."""
+def refuse_renaming(monkeypatch, name, times, winerror=None):
     replace = Path.replace
     refusals = iter(range(times))
 
     def refusing(source, target):
         if source.name == name and next(refusals, None) is not None:
-            error = PermissionError(13, "in use")
-            error.winerror = 32
+            error = PermissionError(13, "Permission denied", str(source), None, str(target))
+            error.winerror = winerror
             raise error
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", refusing)
+
+
+def hold_open(monkeypatch, name, times):
+    """Windows refuses to rename a file that another program has open."""
+    refuse_renaming(monkeypatch, name, times, winerror=32)
     monkeypatch.setattr(files, "_PAUSES_IN_USE", (0, 0))
 
 
@@ -53,14 +57,7 @@ def test_a_file_that_stays_open_is_named_and_the_old_result_stays_whole(tmp_path
 def test_a_move_that_is_refused_names_the_output_and_the_old_result_stays_whole(tmp_path, monkeypatch, refused):
     write(tmp_path, "a.tsv", "b.tsv")
     before = files.hashes(tmp_path)
-    replace = Path.replace
-
-    def refusing(source, target):
-        if source.name == refused:
-            raise PermissionError(13, "Permission denied", str(source), None, str(target))
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", refusing)
+    refuse_renaming(monkeypatch, refused, 100)
     with pytest.raises(InputError) as raised:
         write(tmp_path, "a.tsv", "b.tsv", "c.tsv")
     assert str(raised.value) == f"{tmp_path / refused}: cannot be written: Permission denied"
